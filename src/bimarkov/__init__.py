@@ -1,0 +1,1 @@
+"""Bivariate Markov processes: fit, filter, predict and simulate."""

@@ -1,0 +1,17 @@
+"""What bimarkov raises. Each message names the place, the value and the remedy."""
+
+
+class InputError(ValueError):
+    """Data, a model, a file or an option that cannot be used as given."""
+
+
+class ImpossibleDataError(InputError):
+    """An observation to which the model's structure gives probability zero."""
+
+
+class FitError(InputError):
+    """No start led to a usable model."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it converged."""

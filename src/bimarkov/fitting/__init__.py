@@ -1,0 +1,1 @@
+"""Maximum-likelihood fitting: starts, EM and its acceleration."""
