@@ -1,0 +1,113 @@
+"""Events in continuous time."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.data.checks import CHUNK, EntryError, as_array, floats, require, span, spans, whole_numbers
+from bimarkov.data.value import Value
+from bimarkov.errors import InputError
+
+MAX_BATCH_SIZE = 100_000
+
+
+class Arrivals(Value):
+    """A record of events that starts at an event.
+
+    Attributes:
+        gaps: The time from each event to the next. Time spans are converted to seconds.
+        sizes: The batch size, 1 to 100,000, of the event that ends each gap, or None for single events.
+        tail: The time watched after the last event.
+        resolution: The tick of the clock; 0 for exact stamps; None to infer it where stamps are tied.
+        duration: The whole time watched: the gaps and the tail.
+    """
+
+    gaps: Floats
+    sizes: Integers | None
+    tail: float
+    resolution: float | None
+    duration: float
+
+    def __init__(self, gaps: Any, sizes: Any = None, tail: Any = 0.0, resolution: Any = None) -> None:
+        gaps, tail = spans(gaps, "gaps"), span(tail, "tail")
+        if not len(gaps) and not tail:
+            raise InputError("There are no gaps and no tail. Give at least one gap, or the time watched as the tail.")
+        with np.errstate(over="ignore"):
+            duration = float(gaps.sum()) + tail
+        if duration == math.inf:
+            raise InputError("The gaps add up to more than a float can hold. Use a larger time unit.")
+        self._hold(
+            gaps=gaps,
+            sizes=None if sizes is None else _batch_sizes(sizes, len(gaps), "gaps"),
+            tail=tail,
+            resolution=None if resolution is None else span(resolution, "resolution"),
+            duration=duration,
+        )
+
+    @classmethod
+    def from_times(cls, times: Any, sizes: Any = None, end: Any = None, resolution: Any = None) -> Self:
+        """Make n - 1 gaps from n time stamps in ascending order. Dates and time spans give seconds.
+
+        `sizes` has an entry per stamp; the first is not used, since that event only starts the record.
+        `end` is when watching stopped, on the same clock as the stamps.
+        """
+        stamps = _stamps(times, "times")
+        if len(stamps) < (2 if end is None else 1):
+            raise InputError(f"A gap needs two time stamps, but times has {len(stamps)}. Give more, or one and an end.")
+        gaps = np.empty(len(stamps) - 1)
+        for start in range(0, len(gaps), CHUNK):
+            gaps[start : start + CHUNK] = _differences(stamps[start : start + CHUNK + 1], start)
+        if sizes is not None:
+            sizes = _batch_sizes(sizes, len(stamps), "times")[1:]
+        return cls(gaps, sizes, 0.0 if end is None else _tail(stamps[-1:], end), resolution)
+
+    def __len__(self) -> int:
+        return len(self.gaps)
+
+    def __repr__(self) -> str:
+        return f"Arrivals({len(self):,} {'gaps' if self.sizes is None else 'batches'}, duration {self.duration:.6g})"
+
+
+def _batch_sizes(sizes: Any, count: int, partner: str) -> Integers:
+    array = as_array(sizes, "sizes")
+    if len(array) != count:
+        raise InputError(f"There are {count} {partner} but {len(array)} sizes. Give one size for each.")
+    remedy = f"A batch size must be a whole number from 1 to {MAX_BATCH_SIZE:,}."
+    return whole_numbers(array, "sizes", 1, MAX_BATCH_SIZE, remedy)
+
+
+def _stamps(times: Any, name: str) -> NDArray[Any]:
+    stamps = as_array(times, name)
+    if stamps.dtype.kind in "Ub" and len(stamps):
+        raise EntryError(name, (0,), stamps[0], "Give numbers or datetimes; bimarkov.read parses dates in files.")
+    require(stamps, np.isfinite, name, "A time stamp must be finite. Correct or remove it.")
+    if stamps.dtype.kind == "M" and np.datetime_data(stamps.dtype)[0] in ("Y", "M"):
+        return stamps.astype("datetime64[D]")
+    return stamps
+
+
+def _differences(stamps: NDArray[Any], offset: int) -> Floats:
+    backwards = np.flatnonzero(stamps[1:] < stamps[:-1])
+    if len(backwards):
+        at = int(backwards[0]) + 1
+        remedy = f"It is earlier than the stamp before it, {stamps[at - 1]}. Sort the times; gaps go in Arrivals(gaps)."
+        raise EntryError("times", (offset + at,), stamps[at], remedy)
+    # Subtract before converting: float64 cannot hold epoch nanoseconds. Unsigned differences cannot overflow.
+    if stamps.dtype.kind in "if":
+        stamps = stamps.astype(np.uint64 if stamps.dtype.kind == "i" else np.float64, copy=False)
+    return floats(np.diff(stamps), "times")
+
+
+def _tail(last: NDArray[Any], end: Any) -> float:
+    stop = _stamps([end], "end")
+    kinds = {last.dtype.kind, stop.dtype.kind}
+    if len(kinds) > 1 and kinds & {"M", "m"}:
+        raise InputError(f"end is {end}, but the last stamp is {last[0]}. Give both as dates, or both as numbers.")
+    if stop[0] < last[0]:
+        raise InputError(f"end is {end}, before the last stamp, {last[0]}. Give the time at which watching stopped.")
+    if kinds & {"M", "m"}:
+        return float(floats(stop - last, "end")[0])
+    return float(stop.item() - last.item())

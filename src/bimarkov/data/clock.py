@@ -1,0 +1,117 @@
+"""Find the tick of a coarse clock.
+
+Gaps are differences of rounded stamps, so they are only near multiples of the tick: float64 epoch seconds are off
+by up to a quarter of a microsecond. No fixed tolerance suits every origin and unit. Instead, a tick is accepted
+when the gaps lie nearer to its multiples than chance would put them.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.checks import CHUNK, chunks
+from bimarkov.errors import InputError
+
+PROBES = 48  # how many of the shortest distinct gaps are tested, and how many spread over the rest
+DIVISIONS = (1, 2**6, 2**13, 2**20)  # the shortest gap is tried as this many ticks, in stages
+WIDEST_MISS = 0.3  # in ticks
+NEGLIGIBLE_MISS = 1e-4
+CHANCE = 1e-3
+
+
+def clock(records: Sequence[Arrivals]) -> float:
+    """The tick that the records share, or 0.0 for exact stamps.
+
+    A stated resolution holds for all the records. Otherwise stamps are exact unless some are tied; then the tick is
+    the gaps' common divisor, or the shortest positive gap if they have none above a millionth of it.
+    """
+    stated = sorted({record.resolution for record in records if record.resolution is not None})
+    if stated and not math.isclose(stated[0], stated[-1], rel_tol=1e-9):
+        raise InputError(f"The records have resolutions {stated[0]:g} and {stated[-1]:g}. Give them all the same one.")
+    if stated:
+        return stated[0]
+    if all(record.gaps.all() for record in records):
+        return 0.0
+    probes = _thinned(np.concatenate([_thinned(gaps) for gaps in _positive_gaps(records)]))
+    if not len(probes):
+        raise InputError("Every gap is zero, so the clock's tick cannot be inferred. Give it as the resolution.")
+    tick = _divisor(probes)
+    if tick is not None:  # the probes are a sample, so let the gaps that fit worst have their say
+        misfits = [gaps[np.argmax(_misses(gaps, tick))] for gaps in _positive_gaps(records) if len(gaps)]
+        tick = _divisor(np.union1d(probes, misfits))
+    return float(probes[0]) if tick is None else tick
+
+
+def _positive_gaps(records: Sequence[Arrivals]) -> Iterator[Floats]:
+    """All positive gaps, in pieces of about a million however long or short the records are."""
+    pieces, size = [np.empty(0)], 0
+    for record in records:
+        for _, gaps in chunks(record.gaps):
+            pieces.append(gaps[gaps > 0])
+            size += len(gaps)
+            if size >= CHUNK:
+                yield np.concatenate(pieces)
+                pieces, size = [np.empty(0)], 0
+    yield np.concatenate(pieces)
+
+
+def _thinned(gaps: Floats) -> Floats:
+    """The shortest distinct gaps, and others at geometric steps up to the longest."""
+    distinct = np.unique(gaps)
+    if len(distinct) <= 2 * PROBES:
+        return distinct
+    steps = np.searchsorted(distinct, np.geomspace(distinct[PROBES], distinct[-1], PROBES))
+    return np.union1d(distinct[:PROBES], distinct[steps.clip(max=len(distinct) - 1)])
+
+
+def _misses(gaps: Floats, tick: float | Floats) -> Floats:
+    """How far each gap is from a multiple of the tick, in ticks."""
+    ticks = gaps / tick
+    return np.asarray(np.abs(ticks - np.rint(ticks)))
+
+
+def _divisor(probes: Floats) -> float | None:
+    """The largest believable common divisor of ascending, distinct gaps."""
+    if probes[-1] / 2**53 > probes[0]:
+        return None
+    for low, high in pairwise(DIVISIONS):
+        ticks = _candidates(probes, np.arange(low, high, dtype=np.float64))
+        for tick in ticks:
+            if _believable(probes, tick):
+                return float(tick)
+    return None
+
+
+def _candidates(probes: Floats, divisions: Floats) -> Floats:
+    """The ticks near `probes[0] / divisions` that fit better than chance, largest first.
+
+    Each gap sharpens the estimate enough to count the ticks in the next, longer one.
+    """
+    ticks, total = probes[0] / divisions, divisions
+    for seen, gap in enumerate(probes[1:], start=2):
+        total = total + np.rint(gap / ticks)
+        ticks = probes[:seen].sum() / total
+        near = _misses(gap, ticks) <= WIDEST_MISS
+        ticks, total = ticks[near], total[near]
+    ticks = probes[-1] / np.rint(probes[-1] / ticks)
+    worst = np.zeros(len(ticks))
+    for gap in probes:
+        worst = np.maximum(worst, _misses(gap, ticks))
+    hopeful = probes[-1] / ticks * (2 * worst) ** (len(probes) - 1) < CHANCE
+    return np.asarray(ticks[(worst <= WIDEST_MISS) & (hopeful | (np.rint(probes[-1] / ticks) == 1))][:PROBES])
+
+
+def _believable(probes: Floats, tick: float) -> bool:
+    """Whether rounding, and neither chance nor a finer clock, explains the gaps' distances from multiples of `tick`."""
+    misses = _misses(probes, tick)
+    worst, multiples = misses.max(), np.unique(np.rint(probes / tick))
+    # Rounding touches most gaps, and gives each multiple only a few values.
+    if worst > NEGLIGIBLE_MISS and (worst > 20 * np.median(misses) or len(probes) > 4 * len(multiples)):
+        return False
+    if multiples[-1] == 1:
+        return bool(worst < 10 * NEGLIGIBLE_MISS)
+    return bool(multiples[-1] * (2 * worst) ** (len(multiples) - 1) < CHANCE)
