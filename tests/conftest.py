@@ -1,0 +1,14 @@
+import pytest
+
+from tools.kernel_cache import ROOT, key_cache_on_engine
+
+key_cache_on_engine()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of real data sets beside the checkout. Tests that ask for it are skipped where it is absent."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data sets are not in ../shared/data")
+    return folder
