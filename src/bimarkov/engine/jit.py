@@ -20,3 +20,8 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call, into each of its callers."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call, once: it does enough work that the call costs nothing."""
+    return cast(Function, register_jitable(**OPTIONS)(function))

@@ -1,0 +1,262 @@
+"""The forward and backward passes (3.24)-(3.29), over WIDTH stripes of data at a time.
+
+In plain numbers a state that underflows would stay dead, though later data may favour it. So the plain passes follow
+a chain that *leaks*: each step adds a tiny share to every state. That can only raise the likelihood, and it covers
+all that underflow loses. So if the leak proves not to matter, neither did underflow. Wide passes need no leak.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.engine.jit import inline, kernel, subroutine
+from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, log, plain, smaller, where, wide
+from bimarkov.engine.precision import Numbers
+from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, rows, sum_at, sums, wide_rows
+from bimarkov.engine.stage import Stage, copy, dot, vector_sum
+
+BLOCK = 64  # steps whose tape is kept at once; only the vectors at block edges outlive it
+ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
+
+# What a run is for. The last three need the backward pass.
+LIKELIHOOD, SCORE, FILTER, GRADIENT, SMOOTH, DECODE = range(6)
+# The columns of a stripe: where it starts in the data, its length, and whether its first step has kind 0.
+BEGIN, LENGTH, OPENS = range(3)
+# The columns of a stripe's report.
+LOG_SCALE, SHIFT, LOG_END, LEAST_SHARE, LEAST_SCALE, GREATEST_SCALE, BACKWARD_SUM = range(7)
+REPORT_COLUMNS = 7
+
+
+class Job(NamedTuple):
+    """What to run on, and what to write for each observation."""
+
+    values: Floats  # a row per observation
+    kinds: NDArray[np.uint16]  # one per observation, or none at all for kind 1 throughout
+    purpose: int
+    leak: float
+    groups: Integers  # DECODE chooses among the runs of states `groups[g]:groups[g + 1]`
+    out: Floats  # a row per observation
+
+
+class _Room(NamedTuple):
+    seen: Rows  # a block of observations
+    results: Rows  # a block of rows for `out`
+    report: Rows
+    lengths: Rows
+    scale: Rows
+    beta: Rows
+    marks: Rows  # the forward vector at each block edge
+    totals: Rows
+    tape: Rows
+
+
+def room_needed(step: Stage, job: Job, n: int, longest: int) -> int:
+    """The rows of scratch space for `run`, on stripes no longer than `longest`."""
+    block = BLOCK * (1 + job.values.shape[1] + n)
+    tape = (BLOCK + 1) * (step.tape_rows(n) + n + 1)
+    return block + REPORT_COLUMNS + 3 + (3 + longest // BLOCK) * n + step.sum_count * SUM_WIDTH // WIDTH + 1 + tape
+
+
+@subroutine
+def _gather(job: Job, tile: Integers, start: int, length: int, seen: Rows) -> int:
+    """Lay a block of each stripe into its lane, and return its steps. A lane that has run out repeats its last."""
+    columns, steps = job.values.shape[1], min(BLOCK, length - start)
+    for t in range(steps):
+        seen[t * (columns + 1)] = 1.0
+    for lane in range(WIDTH):
+        stripe = min(lane, len(tile) - 1)
+        begin, last = tile[stripe, BEGIN], max(tile[stripe, LENGTH] - 1, 0)
+        target = one_lane(seen, lane)
+        for column in range(columns):
+            source = entries(job.values) + begin * columns + column
+            for t in range(steps):
+                target[t * (columns + 1) + 1 + column] = source[min(start + t, last) * columns]
+        if len(job.kinds):
+            for t in range(steps):
+                target[t * (columns + 1)] = job.kinds[begin + min(start + t, last)]
+        elif start == 0 and tile[stripe, OPENS]:
+            target[0] = 0.0
+    return steps
+
+
+@subroutine
+def _scatter(job: Job, tile: Integers, start: int, results: Rows) -> None:
+    columns = job.out.shape[1]
+    for lane in range(len(tile)):
+        steps = min(BLOCK, tile[lane, LENGTH] - start)
+        copy(entries(job.out) + (tile[lane, BEGIN] + start) * columns, one_lane(results, lane), steps * columns)
+
+
+@inline
+def _without_leak(job: Job, share: Lanes) -> Lanes:
+    """The probability, or zero if it may be the leak alone, so that what structure forbids shows as zero."""
+    return where(share > job.leak * ABOVE_LEAK, share, 0.0)
+
+
+@subroutine
+def _forward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, keep_tape: bool) -> tuple[Rows, Lanes]:
+    """Go from one mark to the next, and return the last vector on the tape and the product of the scales."""
+    report, x, scale = room.report, room.tape, wide(1.0)
+    copy(x, room.marks + block * n, n)
+    for t in range(steps):
+        y, shift = step.advance(room.seen + t * (job.values.shape[1] + 1), x, n)
+        active = room.lengths[0] > block * BLOCK + t
+        total = where(active, vector_sum(y, n), 1.0)
+        inverse = 1.0 / (total + job.leak * job.leak)
+        following, least = y + n + 1 if keep_tape else x, plain(1.0)
+        for j in range(n):
+            share = where(active, y[j] * inverse + job.leak, x[j])
+            following[j], least = share, smaller(share, least)
+        y[n], x = inverse, following
+        scale *= total
+        report[SHIFT] += where(active, shift, 0.0)
+        report[LEAST_SHARE] = smaller(least, report[LEAST_SHARE])
+        report[LEAST_SCALE] = smaller(larger(total, 0.0), report[LEAST_SCALE])
+        report[GREATEST_SCALE] = larger(total, report[GREATEST_SCALE])
+        if job.purpose == SCORE:
+            room.results[t] = log(total) + shift
+        elif job.purpose == FILTER:
+            for j in range(n):
+                room.results[t * n + j] = _without_leak(job, x[j])
+    copy(room.marks + (block + 1) * n, x, n)
+    return x, scale
+
+
+@inline
+def _write_smoothed(job: Job, alpha: Rows, beta: Rows, n: int, results: Rows, t: int) -> None:
+    if job.purpose == SMOOTH:
+        for j in range(n):
+            results[t * n + j] = _without_leak(job, alpha[j] * beta[j])
+    elif job.purpose == DECODE:
+        best, choice = plain(-1.0), plain(0.0)
+        for group in range(len(job.groups) - 1):
+            low = job.groups[group]
+            share = plain(dot(alpha + low, beta + low, 1, job.groups[group + 1] - low))
+            best, choice = larger(share, best), where(share > best, group, choice)
+        results[t] = choice
+
+
+@subroutine
+def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, x: Rows) -> None:
+    """Carry the backward vector through a block, unwinding the tape from its last vector `x`."""
+    beta = room.beta
+    for t in range(steps - 1, -1, -1):
+        _write_smoothed(job, x, beta, n, room.results, t)
+        active = room.lengths[0] > block * BLOCK + t
+        total, y = vector_sum(beta, n), x - (n + 1)
+        room.report[BACKWARD_SUM] += where(active, total, 0.0)
+        leaked, inverse = total * job.leak, where(active, y[n], 0.0)
+        for j in range(n):
+            y[j] = (beta[j] + leaked) * inverse
+        x = step.retreat(room.seen + t * (job.values.shape[1] + 1), y, n, room.totals)
+        for j in range(n):
+            beta[j] = where(active, x[j], beta[j])
+
+
+@subroutine
+def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: int) -> _Room:
+    """Share out the scratch space, and clear the running sums."""
+    longest = 0
+    for stripe in range(len(stripes)):
+        longest = max(longest, stripes[stripe, LENGTH])
+    seen = rows(scratch)
+    results = seen + BLOCK * (1 + job.values.shape[1])
+    report = results + BLOCK * n
+    lengths = report + REPORT_COLUMNS
+    scale = lengths + 1
+    beta = scale + 2
+    totals = beta + (3 + longest // BLOCK) * n
+    tape = totals + (sum_count * SUM_WIDTH // WIDTH + 1)
+    for k in range(sum_count):
+        sums(totals)[k] = 0.0
+    return _Room(
+        plain_rows(seen),
+        plain_rows(results),
+        plain_rows(report),
+        plain_rows(lengths),
+        wide_rows(scale),
+        beta,
+        beta + n,
+        sums(totals),
+        tape,
+    )
+
+
+@subroutine
+def _begin(room: _Room, tile: Integers, alphas: Rows, betas: Rows, n: int) -> int:
+    """Put each stripe's length and end vectors in its lane, and return the greatest length."""
+    for lane in range(WIDTH):
+        stripe = min(lane, len(tile) - 1)
+        one_lane(room.lengths, lane)[0] = tile[stripe, LENGTH] if lane < len(tile) else 0
+        copy(one_lane(room.marks, lane), alphas + stripe * n, n)
+        copy(one_lane(room.beta, lane), betas + stripe * n, n)
+    for column in range(REPORT_COLUMNS):
+        room.report[column] = 1.0 if LEAST_SHARE <= column <= GREATEST_SCALE else 0.0
+    return int(greatest(room.lengths[0]))
+
+
+@subroutine
+def _turn(room: _Room, alpha: Rows, n: int, scale: Lanes) -> None:
+    """End the forward pass. Divide both vectors by their product, so that each is the gradient for the other."""
+    product = dot(alpha, room.beta, 1, n)
+    room.scale[0], room.report[LOG_SCALE], room.report[LOG_END] = scale, log(scale), log(product)
+    for j in range(n):
+        alpha[j] /= product
+        room.beta[j] /= product
+
+
+@subroutine
+def _write_lanes(target: Rows, source: Rows, count: int, lanes: int) -> None:
+    for lane in range(lanes):
+        copy(target + lane * count, one_lane(source, lane), count)
+
+
+@kernel
+def run(
+    step: Stage,
+    job: Job,
+    stripes: Integers,
+    alphas: Numbers,
+    betas: Numbers,
+    scales: Numbers,
+    reports: Floats,
+    totals: Numbers,
+    scratch: Numbers,
+) -> None:
+    """Sweep some stripes, and write the sums that the step gathers to `totals`.
+
+    On entry `alphas` has the forward vector before each stripe, and `betas` the backward vector after it. On return
+    they have the vectors at the other ends, scaled to be the gradients for the vectors given. `scales` gets the
+    product of each stripe's rescalings as a wide number, and `reports` the columns named above.
+    """
+    n, goes_back = alphas.shape[1], job.purpose >= GRADIENT
+    room = _divide(scratch, job, stripes, n, step.sum_count)
+    for top in range(0, len(stripes), WIDTH):
+        tile = stripes[top : top + WIDTH]
+        length = _begin(room, tile, entries(alphas) + top * n, entries(betas) + top * n, n)
+        blocks, x, scale = (length + BLOCK - 1) // BLOCK, room.tape, wide(1.0)
+        for block in range(blocks):
+            steps = _gather(job, tile, block * BLOCK, length, room.seen)
+            x, product = _forward(step, job, room, n, block, steps, goes_back and block == blocks - 1)
+            scale *= product
+            if job.purpose == SCORE or job.purpose == FILTER:
+                _scatter(job, tile, block * BLOCK, room.results)
+        alpha = room.marks + blocks * n
+        _turn(room, alpha, n, scale)
+        _write_lanes(entries(alphas) + top * n, alpha, n, len(tile))
+        _write_lanes(entries(scales) + top, room.scale, 1, len(tile))
+        shift = room.report[SHIFT]
+        for block in range(blocks - 1 if goes_back else -1, -1, -1):
+            steps = _gather(job, tile, block * BLOCK, length, room.seen)
+            if block < blocks - 1:
+                x, _ = _forward(step, job, room, n, block, steps, goes_back)
+            _backward(step, job, room, n, block, steps, x)
+            if job.purpose != GRADIENT:
+                _scatter(job, tile, block * BLOCK, room.results)
+        room.report[SHIFT] = shift  # redoing the blocks counted it again
+        _write_lanes(entries(betas) + top * n, room.beta, n, len(tile))
+        _write_lanes(entries(reports) + top * REPORT_COLUMNS, room.report, REPORT_COLUMNS, len(tile))
+    for k in range(step.sum_count):
+        entries(totals)[k] = sum_at(room.totals, k)

@@ -1,0 +1,117 @@
+"""What the sweep multiplies by. A *step* takes the state vector through one observation, in one or more stages."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+from numba import types
+from numba.extending import overload_method
+
+from bimarkov.engine.jit import OPTIONS, inline
+from bimarkov.engine.lanes import Lanes, like
+from bimarkov.engine.precision import Numbers
+from bimarkov.engine.rows import Rows, add_to
+
+
+class Stage(Protocol):
+    """A non-negative linear map that depends on the observation. Each is a named tuple, so that kernels can take it.
+
+    `advance` and `retreat` are compiled into the sweep. They work on a *tape* of rows: `advance` finds its input on
+    top of the tape, and pushes whatever it will need again and then its output. `retreat` finds the backward vector
+    in place of that output, and leaves its own in place of the input. `seen` holds the observation: its kind in row
+    0, and its values after that.
+    """
+
+    @property
+    def sum_count(self) -> int:
+        """How many running sums `retreat` adds to."""
+
+    def tape_rows(self, n: int) -> int:
+        """The most rows that `advance` pushes, for vectors of length n."""
+
+    def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
+        """Return the output, and the logarithm of a factor that was left out of it."""
+
+    def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
+        """Add this observation's part of the gradient to the totals, and return the place of the input."""
+
+    def gradient(self, totals: Numbers) -> Any:
+        """The gradient of the log-likelihood with respect to what the stage was made from."""
+
+    def widened(self) -> Stage:
+        """The same stage in wide numbers."""
+
+
+@overload_method(types.BaseNamedTuple, "advance", jit_options={"forceinline": True, **OPTIONS}, strict=False)
+def _advance(self: Any, seen: Any, x: Any, n: Any) -> Any:
+    return self.instance_class.advance
+
+
+@overload_method(types.BaseNamedTuple, "retreat", jit_options={"forceinline": True, **OPTIONS}, strict=False)
+def _retreat(self: Any, seen: Any, y: Any, n: Any, totals: Any) -> Any:
+    return self.instance_class.retreat
+
+
+class Pair(NamedTuple):
+    """One stage and then another. Its gradient is the pair of theirs."""
+
+    before: Stage
+    after: Stage
+    sum_count: int
+
+    @classmethod
+    def of(cls, before: Stage, after: Stage) -> Pair:
+        return cls(before, after, before.sum_count + after.sum_count)
+
+    def tape_rows(self, n: int) -> int:
+        return self.before.tape_rows(n) + self.after.tape_rows(n)
+
+    def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
+        between, shift = self.before.advance(seen, x, n)
+        y, more = self.after.advance(seen, between, n)
+        return y, shift + more
+
+    def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
+        between = self.after.retreat(seen, y, n, totals + self.before.sum_count)
+        return self.before.retreat(seen, between, n, totals)
+
+    def gradient(self, totals: Numbers) -> tuple[Any, Any]:
+        split = self.before.sum_count
+        return self.before.gradient(totals[:split]), self.after.gradient(totals[split:])
+
+    def widened(self) -> Pair:
+        return Pair.of(self.before.widened(), self.after.widened())
+
+
+@inline
+def dot(x: Rows, matrix: Rows, stride: int, n: int) -> Lanes:
+    """A vector times a matrix's column (stride n) or row (stride 1)."""
+    total = x[0] * matrix[0]
+    for i in range(1, n):
+        total += x[i] * matrix[i * stride]
+    return total
+
+
+@inline
+def dot_back(weight: Lanes, beta: Rows, row: Rows, n: int, totals: Rows) -> Lanes:
+    """A matrix's row times the backward vector. On the way, add `weight * beta`, the row's gradient, to the totals."""
+    total = like(beta[0], 0.0)
+    for j in range(n):
+        entry = beta[j]
+        total += entry * row[j]
+        add_to(totals, j, weight * entry)
+    return total
+
+
+@inline
+def vector_sum(x: Rows, n: int) -> Lanes:
+    total = x[0]
+    for i in range(1, n):
+        total += x[i]
+    return total
+
+
+@inline
+def copy(target: Rows, source: Rows, n: int) -> None:
+    for i in range(n):
+        target[i] = source[i]

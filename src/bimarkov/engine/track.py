@@ -1,0 +1,109 @@
+"""Records laid end to end, and cut into the stripes that the lanes carry. The cuts depend on the data alone."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.engine.lanes import WIDTH
+from bimarkov.engine.passes import BEGIN, LENGTH
+
+MOST_KINDS = 2**16
+SHORTEST_STRIPE = 16
+LEAST_TASK, MOST_TASK = 2**15, 2**19  # observations: worth a thread's waking, and quick to interrupt
+
+
+def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+    """One array type for the kernels, so that they compile once."""
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _stripe_length(total: int, records: int) -> int:
+    """A length that fills whole tiles of WIDTH stripes. Longer stripes waste less on overlaps, shorter use more cores."""
+    wanted = min(max(total // (8 * WIDTH), 4096), 16384)
+    tiles = 1 if total < 2048 * WIDTH else 2 * -(-total // (2 * WIDTH * wanted))
+    lanes = tiles * WIDTH
+    return max(SHORTEST_STRIPE, -(-total // max(lanes - records + 1, lanes // 2)))
+
+
+def _split_into_tasks(lengths: Integers) -> list[slice]:
+    """Runs of whole tiles, each enough work for one call of the kernel. The lengths must descend."""
+    work = np.cumsum(lengths[::WIDTH]) * WIDTH
+    share = min(max(int(work[-1]) // 16, LEAST_TASK), MOST_TASK)
+    edges = [0, *(np.flatnonzero(np.diff((work - 1) // share)) + 1).tolist(), len(work)]
+    return [slice(low * WIDTH, high * WIDTH) for low, high in pairwise(edges)]
+
+
+class Repeats(NamedTuple):
+    """Stripes repeated, to be run once from each state."""
+
+    stripes: Integers
+    starts: Floats
+    tasks: list[slice]
+    place: Integers  # for each stripe of the track, which run of repeats is its own
+
+
+class Track:
+    """Observations ready for the sweep.
+
+    Args:
+        values: a row of numbers for each observation.
+        kinds: a small whole number for each observation. Left out, every kind is 1.
+        lengths: how many observations each record has, at least one.
+        opens: with no `kinds`, whether each record's first observation has kind 0 instead.
+    """
+
+    def __init__(self, values: Floats, kinds: Integers | None, lengths: Integers, opens: bool = False) -> None:
+        self.values = _read_only(values, np.float64)
+        self.kinds = _read_only(np.empty(0) if kinds is None else kinds, np.uint16)
+        self.lengths = lengths
+        self.edges = np.concatenate([[0], np.cumsum(lengths)])
+        self.stripe_length = _stripe_length(len(values), len(lengths))
+
+        pieces = -(-lengths // self.stripe_length)
+        lasts = np.cumsum(pieces) - 1
+        firsts = lasts - pieces + 1
+        record = np.repeat(np.arange(len(lengths)), pieces)
+        piece = np.arange(len(record)) - firsts[record]
+        begins = self.edges[record] + piece * lengths[record] // pieces[record]
+        stripes = np.column_stack([begins, np.diff(begins, append=len(values)), (piece == 0) & opens])
+
+        order = np.argsort(-stripes[:, LENGTH], kind="stable")  # so that the lanes of a tile end together
+        self.stripes: Integers = stripes[order]
+        place = np.argsort(order)
+        self.firsts, self.lasts = place[firsts], place[lasts]
+        """Each record's first and last stripe."""
+        later = np.flatnonzero(piece)
+        self.before_seams, self.after_seams = place[later - 1], place[later]
+        """The stripes on either side of each seam, in the order of the data."""
+        self.tasks = _split_into_tasks(self.stripes[:, LENGTH])
+        self._repeats: dict[int, Repeats] = {}
+
+    @cached_property
+    def overlaps(self) -> tuple[Integers, Integers]:
+        """For each stripe, the short stretches of its record just before it and just after it. They may be empty."""
+        overlap = min(max(self.stripe_length // 16, 192), self.stripe_length // 3)
+        lead_in, lead_out = np.zeros_like(self.stripes), np.zeros_like(self.stripes)
+        seams = self.stripes[self.after_seams, BEGIN]
+        lead_in[self.after_seams, BEGIN], lead_out[self.before_seams, BEGIN] = seams - overlap, seams
+        lead_in[self.after_seams, LENGTH] = lead_out[self.before_seams, LENGTH] = overlap
+        return lead_in, lead_out
+
+    def from_each_state(self, n: int) -> Repeats:
+        """The stripes that have a seam, each n times over."""
+        if n not in self._repeats:
+            seamed = np.zeros(len(self.stripes), np.bool_)
+            seamed[self.before_seams] = seamed[self.after_seams] = True
+            stripes = np.repeat(self.stripes[seamed], n, axis=0)
+            starts = np.eye(n)[np.arange(len(stripes)) % n]
+            self._repeats[n] = Repeats(stripes, starts, _split_into_tasks(stripes[:, LENGTH]), np.cumsum(seamed) - 1)
+        return self._repeats[n]
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """The record that an observation belongs to, and its position there."""
+        record = int(np.searchsorted(self.edges, index, side="right")) - 1
+        return record, index - int(self.edges[record])
