@@ -49,7 +49,7 @@ def require(array: NDArray[Any], holds: Callable[[NDArray[Any]], Flags], name: s
 def as_array(values: Any, name: str, dimensions: int = 1) -> NDArray[Any]:
     """An array of numbers (NaN where missing), strings, datetime64 or timedelta64. It may share the input's memory."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan) if values.dtype.kind in "biuf" else values.tolist()
+        values = np.ma.filled(values.astype(np.float64), np.nan) if values.dtype.kind in "biuf" else values.tolist()
     elif getattr(getattr(values, "dtype", None), "tz", None) is not None:  # pandas would hand over objects
         values = values.to_numpy(dtype=f"datetime64[{values.dtype.unit}]")
     try:

@@ -43,7 +43,19 @@ def clock(records: Sequence[Arrivals]) -> float:
     if tick is not None:  # the probes are a sample, so let the gaps that fit worst have their say
         misfits = [gaps[np.argmax(_misses(gaps, tick))] for gaps in _positive_gaps(records) if len(gaps)]
         tick = _divisor(np.union1d(probes, misfits))
-    return float(probes[0]) if tick is None else tick
+    return float(probes[0]) if tick is None else _sharpened(tick, probes, records)
+
+
+def _sharpened(tick: float, probes: Floats, records: Sequence[Arrivals]) -> float:
+    """The time that the gaps span over the ticks that they span: rounding cancels between neighbouring gaps.
+
+    Where much longer gaps follow, the shorter ones first fix the tick well enough to count the ticks in those.
+    """
+    for longest in [*probes[:-1][probes[1:] > 16 * probes[:-1]], np.inf]:
+        pieces = (gaps[gaps <= longest] for gaps in _positive_gaps(records))
+        time, ticks = np.sum([(gaps.sum(), np.rint(gaps / tick).sum()) for gaps in pieces], axis=0)
+        tick = float(time / ticks)
+    return tick
 
 
 def _positive_gaps(records: Sequence[Arrivals]) -> Iterator[Floats]:
@@ -91,27 +103,39 @@ def _candidates(probes: Floats, divisions: Floats) -> Floats:
 
     Each gap sharpens the estimate enough to count the ticks in the next, longer one.
     """
-    ticks, total = probes[0] / divisions, divisions
-    for seen, gap in enumerate(probes[1:], start=2):
-        total = total + np.rint(gap / ticks)
-        ticks = probes[:seen].sum() / total
+    ticks, weights = probes[0] / divisions, divisions**2
+    for gap in probes[1:]:
+        multiples = np.rint(gap / ticks)
+        weights = weights + multiples**2
+        ticks = ticks + multiples * (gap - multiples * ticks) / weights  # least squares, one gap at a time
         near = _misses(gap, ticks) <= WIDEST_MISS
-        ticks, total = ticks[near], total[near]
-    ticks = probes[-1] / np.rint(probes[-1] / ticks)
+        ticks, weights = ticks[near], weights[near]
     worst = np.zeros(len(ticks))
     for gap in probes:
         worst = np.maximum(worst, _misses(gap, ticks))
-    hopeful = probes[-1] / ticks * (2 * worst) ** (len(probes) - 1) < CHANCE
-    return np.asarray(ticks[(worst <= WIDEST_MISS) & (hopeful | (np.rint(probes[-1] / ticks) == 1))][:PROBES])
+    hopeful = (_chance(probes, ticks, worst) < CHANCE) | (np.rint(probes[-1] / ticks) == 1)
+    return np.asarray(ticks[(worst <= WIDEST_MISS) & hopeful][:PROBES])
+
+
+def _chance(gaps: Floats, tick: float | Floats, worst: float | Floats) -> Floats:
+    """The chance that unrelated gaps would all come within `worst` of multiples of some tick this large.
+
+    A gap of k ticks offers k ticks to try, and each shorter gap then fits with probability 2 `worst`. A very long
+    gap can always be fitted, so it must not count against what the shorter ones show.
+    """
+    chance = np.ones_like(worst)
+    for shorter, gap in enumerate(gaps):
+        chance = np.minimum(chance, gap / tick * (2 * worst) ** shorter)
+    return chance
 
 
 def _believable(probes: Floats, tick: float) -> bool:
     """Whether rounding, and neither chance nor a finer clock, explains the gaps' distances from multiples of `tick`."""
     misses = _misses(probes, tick)
     worst, multiples = misses.max(), np.unique(np.rint(probes / tick))
-    # Rounding touches most gaps, and gives each multiple only a few values.
-    if worst > NEGLIGIBLE_MISS and (worst > 20 * np.median(misses) or len(probes) > 4 * len(multiples)):
+    # Rounding touches many gaps, and gives each multiple only a few values.
+    if worst > NEGLIGIBLE_MISS and (np.mean(misses > worst / 4) < 1 / 8 or len(probes) > 4 * len(multiples)):
         return False
     if multiples[-1] == 1:
         return bool(worst < 10 * NEGLIGIBLE_MISS)
-    return bool(multiples[-1] * (2 * worst) ** (len(multiples) - 1) < CHANCE)
+    return bool(_chance(multiples, 1.0, worst) < CHANCE)

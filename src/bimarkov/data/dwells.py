@@ -32,7 +32,7 @@ class Dwells(Value):
                 at = start + int(repeats.argmax()) + 1
                 remedy = "So is the level before it. Join such stays with Dwells.merged(levels, durations, censored)."
                 raise EntryError("levels", (at,), levels[at], remedy)
-        if censored not in (True, False):
+        if np.ndim(censored) or censored not in (True, False):
             raise InputError(f"censored is {censored!r}. Give True or False; it applies to the last dwell.")
         self._hold(levels=levels, durations=durations, censored=bool(censored))
 

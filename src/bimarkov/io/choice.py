@@ -1,0 +1,230 @@
+"""Decide what kind of data a table holds, and in which columns."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bimarkov.errors import InputError
+from bimarkov.io.cells import role_of, squeezed, words
+from bimarkov.io.options import Column, Kind, listed, option
+from bimarkov.io.order import looks_ordered
+from bimarkov.io.stamps import epoch_unit, read_stamps, with_time_of_day
+from bimarkov.io.table import Table
+
+ROLES_OF_KIND = {
+    "times": ("times",),
+    "gaps": ("gaps", "durations"),
+    "dwells": ("durations", "gaps", "times"),
+    "counts": ("counts",),
+    "series": ("values", "counts", "levels"),
+}
+SIDE_ROLES = ("width", "resolution", "censored", "index", "groups")
+GROUP_WORDS = {"id", "group", "neuron", "cell", "patch", "subject", "session", "run", "trial", "record", "trace"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The kind of data, and the numbers of the columns that hold each part of it."""
+
+    kind: Kind
+    columns: list[int]
+    vector: bool  # whether a series has a column per channel, even if there is only one
+    group: int | None
+    size: int | None
+    level: int | None
+    clock: list[int]  # the times of a series' samples or of counting intervals; empty if there are none
+
+
+def choose(table: Table, kinds: list[Kind]) -> Choice:
+    """Follow the options, then the columns' names, then their contents. Refuse what those leave open."""
+    options = table.options
+    group = _group(table)
+    size = named(table, "sizes") if options.size is None else table.find(options.size)
+    level = None if options.level is None else table.find(options.level)
+    given = [table.find(column) for column in options.columns]
+    free = [i for i, sort in enumerate(table.sorts) if i not in (group, size, level) and sort != "missing"]
+    free = [i for i in free if not _is_side(table, i)] or free
+    if not (given or free):
+        raise InputError(f"{table.name} has no column of values. Name it with {option('column')}.")
+    clock = _clock(table, [i for i in free if i not in given])
+    kind = kinds[0] if len(kinds) == 1 else _kind(table, kinds, given, free, clock)
+
+    if kind == "dwells" and level is None:
+        level = _level(table, [i for i in free if i not in given])
+    channels = [i for i in free if re.fullmatch(r"value_\d+", table.names[i])] if kind == "series" else []
+    sampled = kind in ("counts", "series")
+    pool = [i for i in free if not (sampled and i in clock) and i != level] or free
+    columns = given or channels or [_column(table, kind, pool)]
+    if kind == "times" and len(columns) == 1:
+        columns = with_time_of_day(table, columns[0])
+    elif len(columns) > 1 and kind != "series" and (kind != "times" or {table.sorts[i] for i in columns} != {"date"}):
+        raise InputError(f"{len(columns)} columns were given, but {kind} are in one. Give a single {option('column')}.")
+    unnamed_durations = kind == "dwells" and not given and table.roles[columns[0]] != "durations"
+    if unnamed_durations and looks_ordered(table.numbers(columns[0])):
+        raise InputError(
+            f"{table.name}: column {table.shown(columns)} looks like times, but dwells need durations. "
+            f"Give durations; or, if these are, name them with {option('column', table.names[columns[0]])}."
+        )
+    vector = kind == "series" and (len(columns) > 1 or columns == channels != given)
+    clock = clock if sampled and options.holes != "skip" and not set(clock) & set(columns) else []
+    return Choice(kind, columns, vector, group, size if kind in ("times", "gaps") else None, level, clock)
+
+
+def named(table: Table, role: str) -> int | None:
+    """The only column whose name has this role."""
+    found = [i for i, each in enumerate(table.roles) if each == role]
+    if role == "sizes":  # "batch" alone, or "batch id", numbers the batches as often as it sizes them
+        found = [i for i in found if "size" in squeezed(table.names[i])]
+    return found[0] if len(found) == 1 and len(table.names) > 1 else None
+
+
+def _group(table: Table) -> int | None:
+    group = table.options.group
+    if group is not None:
+        return None if group == "none" and group not in table.names else table.find(group)
+    found = named(table, "groups")
+    if found is not None and not _counts_rows(table, found):
+        return found
+    for column, name in enumerate(table.names):
+        if set(words(name)) & GROUP_WORDS and table.roles[column] in (None, "index") and len(table.names) > 1:
+            labels = table.fetch(f"hash({table.cell(column)})")[~table.empty]
+            starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+            blocks = 0 < len(starts) < len(labels) / 3 and len(np.unique(labels)) == len(starts) + 1
+            if blocks and column not in map(table.find, _given(table)):
+                remedy = f"Give {option('group', name)} for separate records, or {option('group', 'none')} for one."
+                raise table.fault(int(np.flatnonzero(~table.empty)[starts[0]]), column, f"may start a record. {remedy}")
+    return None
+
+
+def _given(table: Table) -> list[Column]:
+    """The columns to which the user gave a part."""
+    return [each for each in (*table.options.columns, table.options.size, table.options.level) if each is not None]
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    """Whether a column is 0, 1, 2, ... or 1, 2, 3, ..."""
+    if table.sorts[column] != "number":
+        return False
+    values = np.ma.filled(table.fetch(f"try_cast(c{column} AS DOUBLE)"), np.nan)[~table.empty]
+    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _is_side(table: Table, column: int) -> bool:
+    """Whether a column only numbers the rows or describes the record."""
+    if table.roles[column] in SIDE_ROLES:
+        return True
+    return (
+        column == 0
+        and table.roles[0] is None
+        and len(table.names) > 1
+        and _counts_rows(table, 0)
+        and len(table.empty) > 2
+    )
+
+
+def _clock(table: Table, free: list[int]) -> list[int]:
+    """The columns that say when each row was observed."""
+    for column in free:
+        if table.sorts[column] == "date":
+            return with_time_of_day(table, column)
+    for column in free:
+        unnamed = column == 0 and table.names[0] == "0" and len(table.names) > 1
+        if table.sorts[column] == "number" and (unnamed or table.roles[column] in ("times", "years")):
+            values = table.numbers(column)[~table.empty]
+            steps = np.diff(values)
+            if looks_ordered(values) or (not unnamed and ((steps > 0).all() or (steps < 0).all())):
+                return [column]
+    return []
+
+
+def _kind(table: Table, kinds: list[Kind], given: list[int], free: list[int], clock: list[int]) -> Kind:
+    pool = given or free
+    roles = {table.roles[i] for i in pool} | {"times" for i in pool if table.sorts[i] == "date"}
+    numeric = [i for i in pool if table.sorts[i] == "number"]
+    sampled = not given and bool(clock) and bool(set(numeric) - set(clock))
+    if roles >= {"levels", "durations"} and "times" not in roles and "dwells" not in kinds:
+        raise InputError(
+            f"{table.name} holds dwells, but this model needs {listed(kinds)}. Change it, or give {option('kind')}."
+        )
+    evidence: list[tuple[Kind, bool]] = [
+        ("dwells", "durations" in roles and len(free) > 1 and ("levels" in table.roles or "text" in table.sorts)),
+        ("gaps", "gaps" in roles and not roles & {"times", "counts"}),
+        ("counts", "counts" in roles and (named(table, "width") is not None or "series" not in kinds)),
+        ("series", bool(roles & {"counts", "values"}) or (len(given) > 1 and bool(numeric))),
+        ("series", "series" in kinds and sampled and _is_even(table, clock)),
+        ("times", "times" in roles),
+        ("gaps", bool(roles & {"gaps", "durations"}) and "dwells" not in kinds),
+        ("series", not numeric or (len(pool) == 1 and "levels" in roles)),
+    ]
+    for kind, holds in evidence:
+        if holds and kind in kinds:
+            return kind
+    if len(numeric) > 1:
+        raise InputError(
+            f"{table.name} has several columns of numbers. Give {option('column')}, one of {table.shown(numeric)}; "
+            f"or {option('kind')}, one of {listed(kinds)}."
+        )
+    return _kind_of_numbers(table, kinds, numeric[0], len(free) > 1) if numeric else kinds[0]
+
+
+def _is_even(table: Table, clock: list[int]) -> bool:
+    stamps = read_stamps(table, clock)
+    gaps = np.abs(stamps.gaps(np.flatnonzero(~stamps.missing)))
+    return len(gaps) > 1 and bool(np.mean(np.abs(gaps - np.median(gaps)) < 0.1 * np.median(gaps)) >= 0.75)
+
+
+def _kind_of_numbers(table: Table, kinds: list[Kind], column: int, accompanied: bool) -> Kind:
+    """The kind of a column whose name says nothing."""
+    values = table.numbers(column)
+    values = values[np.isfinite(values)]
+    if not len(values):
+        raise table.fault(0, column, "is not a finite number, and nor is any other in its column. Give some values.")
+    steps = np.diff(values)
+    monotonic = (steps >= 0).all() or (steps <= 0).all()
+    dated = epoch_unit(values) and np.ptp(values) < values[0] / 10
+    if "times" in kinds and (dated or (looks_ordered(values) and (monotonic or "series" not in kinds))):
+        return "times"
+    possible = {
+        "times": monotonic or looks_ordered(values),
+        "gaps": values.min() >= 0 or "series" not in kinds,
+        "dwells": accompanied and values.min() >= 0,
+        "counts": values.min() >= 0 and (values == np.floor(values)).all(),
+        "series": True,
+    }
+    left = [kind for kind in kinds if possible[kind]] or kinds
+    if len(left) == 1:
+        return left[0]
+    if role_of(Path(table.name).name) == "gaps" and "gaps" in left:
+        return "gaps"
+    choices = listed(option("kind", kind) for kind in left)
+    raise InputError(f"{table.name}: nothing says whether its numbers are {listed(left)}. Give {choices}.")
+
+
+def _level(table: Table, free: list[int]) -> int:
+    found = [i for i in free if table.roles[i] == "levels"]
+    others = [i for i in free if table.roles[i] not in ROLES_OF_KIND["dwells"] and table.sorts[i] != "date"]
+    found = found or [i for i in others if table.sorts[i] == "text" or not (table.numbers(i) % 1 > 0).any()]
+    if len(found) != 1:
+        columns = table.shown(range(len(table.names)), "and")
+        raise InputError(
+            f"{table.name}: dwells need a column of levels. Name it with {option('level')}; there is {columns}."
+        )
+    return found[0]
+
+
+def _column(table: Table, kind: Kind, pool: list[int]) -> int:
+    """The only column that could hold this kind of data, or the one whose name says that it does."""
+    sorts = {"times": ("number", "date"), "series": ("number", "text")}.get(kind, ("number",))
+    usable = [i for i in pool if table.sorts[i] in sorts] or pool
+    shortlists = [[i for i in usable if table.sorts[i] == "date"]]
+    shortlists += [[i for i in usable if table.roles[i] == role] for role in ROLES_OF_KIND[kind]]
+    shortlists += [[i for i in usable if table.sorts[i] == "number"], usable]
+    found = next(filter(None, shortlists))
+    if len(found) > 1 and sorted(with_time_of_day(table, found[0])) != found:
+        several = ", or several for a vector series" if kind == "series" else ""
+        raise InputError(
+            f"{table.name}: the {kind} could be in {table.shown(found)}. Give one as {option('column')}{several}."
+        )
+    return found[0]

@@ -1,0 +1,27 @@
+"""A private DuckDB, which sees only a scratch file of ours and never a user's path."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@contextmanager
+def database() -> Iterator[tuple["DuckDBPyConnection", Path]]:
+    """Yield a connection that loads no extensions, and the path of a scratch file. Both end with the block."""
+    import duckdb
+
+    with tempfile.TemporaryDirectory(prefix="bimarkov-") as folder:
+        closed = {"autoload_known_extensions": False, "autoinstall_known_extensions": False}
+        with duckdb.connect(config={**closed, "temp_directory": str(Path(folder, "spill"))}) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            yield connection, Path(folder, "table.csv")
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL string."""
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,91 @@
+"""What a user can say about a file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from bimarkov.errors import InputError
+
+Kind: TypeAlias = Literal["times", "gaps", "dwells", "counts", "series"]
+Column: TypeAlias = str | int
+KINDS: tuple[Kind, ...] = get_args(Kind)
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+CHOICES = {"kind": KINDS, "decimal": (".", ","), "unit": tuple(PER_SECOND), "holes": ("missing", "zero", "skip")}
+APPLIES_TO: dict[str, tuple[Kind, ...]] = {
+    "size": ("times", "gaps"),
+    "tail": ("times", "gaps"),
+    "resolution": ("times", "gaps"),
+    "level": ("dwells",),
+    "censored": ("dwells",),
+    "width": ("counts",),
+    "holes": ("counts", "series"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `read`, which documents them. None leaves the matter to the file."""
+
+    kind: Kind | None = None
+    column: Column | Sequence[Column] | None = None
+    size: Column | None = None
+    level: Column | None = None
+    group: Column | None = None
+    width: float | None = None
+    resolution: float | None = None
+    tail: float | None = None
+    censored: bool = False
+    unit: str | None = None
+    day_first: bool | None = None
+    timezone: str | None = None
+    sort: bool = False
+    holes: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip: int = 0
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise InputError(f"{name} is {getattr(self, name)!r}. Give {listed(map(repr, choices))}.")
+        if not isinstance(self.skip, int) or self.skip < 0:
+            raise InputError(f"skip is {self.skip!r}. Give the number of lines to pass over, 0 or more.")
+
+    @property
+    def columns(self) -> list[Column]:
+        """`column` as a list."""
+        if self.column is None:
+            return []
+        return list(self.column) if isinstance(self.column, list | tuple | range) else [self.column]  # type: ignore[list-item]
+
+    def kinds(self, among: Sequence[Kind]) -> list[Kind]:
+        """Those of `among` that agree with every option given."""
+        if self.kind and self.kind not in among:
+            raise InputError(f"kind is {self.kind!r}, but this model needs {listed(among)}. Change one of them.")
+        kinds = [self.kind] if self.kind else list(among)
+        for name, fitting in APPLIES_TO.items():
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                if not set(kinds) & set(fitting):
+                    raise InputError(f"The option {name} is for {listed(fitting)}, not {listed(kinds)}. Leave it out.")
+                kinds = [kind for kind in kinds if kind in fitting]
+        return kinds
+
+
+def option(name: str, value: str | bool | None = None) -> str:
+    """An option as it is spelled in Python and at the command."""
+    flag = name.replace("_", "-")
+    if value is None:
+        return f"{name}= (--{flag})"
+    if isinstance(value, bool):
+        return f"{name}={value} (--{'' if value else 'no-'}{flag})"
+    return f'{name}="{value}" (--{flag} {value if value.isidentifier() else repr(value)})'
+
+
+def listed(words: Iterable[str], last: str = "or") -> str:
+    """Words joined as in "a, b or c"; a long list is cut short."""
+    *others, final = words
+    if len(others) > 11:
+        others, final = others[:10], f"{len(others) - 9} more"
+    return f"{', '.join(others)} {last} {final}" if others else final

@@ -1,0 +1,99 @@
+"""Read data from a table in a file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bimarkov.io.choice import Choice, choose
+from bimarkov.io.options import KINDS, Column, Kind, Options
+from bimarkov.io.records import Records
+from bimarkov.io.table import Table, open_table
+
+UNITS = {"times": "gaps", "gaps": "gaps", "dwells": "dwells", "counts": "counts", "series": "samples"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The data in a file, as `read` returns it; the kind that it was read as; and one line on how it was read."""
+
+    data: Any
+    kind: Kind
+    description: str
+
+
+def read(
+    path: str | os.PathLike[str],
+    kind: Kind | None = None,
+    column: Column | Sequence[Column] | None = None,
+    **options: Any,
+) -> Any:
+    """Read a plain or gzipped text table, or standard input for "-".
+
+    Returns `Arrivals` for times and gaps, `Dwells`, `Counts`, or an array for a series; and a list of those if a
+    column groups the rows. Whatever the file leaves ambiguous is an error that names the option to settle it.
+
+    Args:
+        path: The file.
+        kind: "times", "gaps", "dwells", "counts" or "series".
+        column: The column of values, by name or by number from 0; several make a vector series.
+        **options: Any of those below.
+
+    Keyword Args:
+        size: The column of batch sizes.
+        level: The column of the dwells' levels.
+        group: The column that names each row's record, or "none" for one record.
+        width: The length of a counting interval.
+        resolution: The tick of the clock, or 0 for exact stamps.
+        tail: The time watched after the last event.
+        censored: Whether the last dwell was cut short.
+        unit: "s", "ms", "us" or "ns": the unit of the file's times, which are then converted to seconds.
+        day_first: Whether 01/02/2024 is in February.
+        timezone: The zone of dates that have none, such as "Europe/Berlin".
+        sort: Whether to sort time stamps however disordered they are.
+        holes: "missing", "zero" or "skip": what empty rows and absent times mean in counts or a series.
+        decimal: The decimal mark, "." or ",".
+        header: Whether the table has a row of names.
+        skip: How many lines to pass over first.
+        encoding: The text's encoding, such as "cp1251".
+    """
+    return read_table(path, kind, column, **options).data
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    kind: Kind | None = None,
+    column: Column | Sequence[Column] | None = None,
+    *,
+    among: Sequence[Kind] = KINDS,
+    **options: Any,
+) -> Reading:
+    """Like `read`, but say how the file was read. `among` lists the kinds of data that the caller can use."""
+    settings = Options(kind, column, **options)
+    kinds = settings.kinds(among)
+    with open_table(os.fspath(path), settings) as table:
+        choice = choose(table, kinds)
+        records = Records(table, choice).all()
+        return Reading(records[0] if choice.group is None else records, choice.kind, _describe(table, choice, records))
+
+
+def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
+    parts = [f"Read {sum(map(len, records)):,} {UNITS[choice.kind]} from {table.name}"]
+    if choice.kind == "times" or table.names != ["0"]:
+        parts.append(f"{'time stamps in ' * (choice.kind == 'times')}column {table.shown(choice.columns, 'and')}")
+    for what, column in (("batch sizes", choice.size), ("levels", choice.level)):
+        if column is not None:
+            parts.append(f"{what} in {table.shown([column])}")
+    if choice.group is not None:
+        parts.append(f"{len(records):,} records by {table.shown([choice.group])}")
+    if choice.kind == "counts":
+        parts.append(f"width {records[0].width:g}")
+    if choice.kind in ("counts", "series"):
+        samples = [record.counts if choice.kind == "counts" else record for record in records]
+        if missing := sum(np.isnan(each).sum() for each in samples if each.dtype.kind == "f"):
+            parts.append(f"{missing:,} missing")
+    if UNITS[choice.kind] == "gaps" and (ties := sum(np.count_nonzero(record.gaps == 0) for record in records)):
+        parts.append(f"{ties:,} tied")
+    return "; ".join(parts + table.notes) + "."

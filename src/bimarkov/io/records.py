@@ -1,0 +1,213 @@
+"""Build records from the chosen columns of a table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.data import Arrivals, Counts, Dwells, Series
+from bimarkov.data.checks import EntryError
+from bimarkov.errors import InputError
+from bimarkov.io.choice import Choice, named
+from bimarkov.io.options import PER_SECOND, option
+from bimarkov.io.order import grid_positions, in_time_order
+from bimarkov.io.stamps import Stamps, read_stamps
+from bimarkov.io.table import Table
+
+
+class Records:
+    """Makes a record of the chosen kind from any rows of a table. Each column is parsed once."""
+
+    def __init__(self, table: Table, choice: Choice) -> None:
+        self.table, self.choice, self.options, self.column = table, choice, table.options, choice.columns[0]
+
+    def all(self) -> list[Any]:
+        """A record for each group of rows, in order of first appearance."""
+        table, group = self.table, self.choice.group
+        rows = self._rows()
+        groups = [rows]
+        if group is not None:
+            table.refuse(table.fetch(f"{table.cell(group)} = ''")[rows], group, "names no record. Fill it in.", rows)
+            _, firsts, codes = np.unique(table.labels(group)[rows], return_index=True, return_inverse=True)
+            order = np.argsort(firsts[codes], kind="stable")
+            groups = np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1)
+        if self.options.tail and len(groups) > 1:
+            raise InputError(f"{table.name} has {len(groups)} records, but one tail was given. Leave it out.")
+        build = {"times": self.times, "gaps": self.gaps, "dwells": self.dwells, "counts": self.counts}
+        return [build.get(self.choice.kind, self.series)(rows) for rows in groups]
+
+    def _rows(self) -> Integers:
+        """The rows that hold an observation. Where the samples are all there is, an empty row is a missing one."""
+        table, holes = self.table, self.options.holes
+        rows = np.flatnonzero(~table.empty)
+        if not len(rows):
+            raise InputError(f"{table.name} has no data. Give one row per observation.")
+        unused = [i for i, sort in enumerate(table.sorts) if sort != "missing" and i not in self.choice.columns]
+        if self.choice.kind not in ("counts", "series") or unused or holes == "skip" or len(rows) > rows[-1]:
+            return rows
+        if holes is None and len(table.names) == 1:
+            remedy = f"Give {option('holes', 'missing')} or {option('holes', 'skip')}."
+            table.refuse(table.empty, self.column, f"may be a missing sample, or only an empty line. {remedy}")
+        table.note(f"{rows[-1] + 1 - len(rows):,} empty row(s) taken as {holes or 'missing'}")
+        return np.arange(rows[-1] + 1)
+
+    def times(self, rows: Integers) -> Arrivals:
+        """Arrivals from time stamps."""
+        if len(rows) < 2 and not self.options.tail:
+            raise self.table.fault(int(rows[0]), self.column, "is its record's only time stamp. A gap needs two.")
+        rows = in_time_order(self.table, self.column, self._stamps, rows)
+        return self._arrivals(self._stamps.gaps(rows), rows[1:], 0.0, rows)
+
+    def gaps(self, rows: Integers) -> Arrivals:
+        """Arrivals from gaps. A censored last gap is the tail."""
+        gaps = self._spans(rows)
+        if self._ends_censored(rows):
+            self.table.refuse(
+                ~np.isfinite(gaps[-1:]) | (gaps[-1:] < 0), self.column, "is not a length of time.", rows[-1:]
+            )
+            return self._arrivals(gaps[:-1], rows[:-1], gaps[-1], rows)
+        return self._arrivals(gaps, rows, 0.0, rows)
+
+    def _arrivals(self, gaps: Floats, events: Integers, tail: float, rows: Integers) -> Arrivals:
+        size, options = self.choice.size, self.options
+        sizes = None if size is None else self.table.numbers(size)[events]
+        resolution = self._constant("resolution", rows) if options.resolution is None else options.resolution
+        with self._placed(events, sizes=size):
+            return Arrivals(gaps, sizes, tail if options.tail is None else options.tail, resolution)
+
+    def dwells(self, rows: Integers) -> Dwells:
+        """Dwells, with neighbours in one level merged."""
+        with self._placed(rows, levels=self.choice.level):
+            dwells = Dwells.merged(
+                self._levels[rows], self._spans(rows), self._ends_censored(rows) or self.options.censored
+            )
+        if len(dwells) < len(rows):
+            self.table.note("neighbours in one level merged")
+        return dwells
+
+    def counts(self, rows: Integers) -> Counts:
+        """Counts, whose width is given, in a column, or the step of the table's times."""
+        width = self._constant("width", rows) if self.options.width is None else self.options.width
+        rows, positions, step = self._on_grid(rows)
+        if width is None and step is None:
+            raise InputError(
+                f"{self.table.name} does not give the length of a counting interval. Give it as {option('width')}. "
+                f"If each row is an event, give {option('kind', 'times')} "
+                f"and perhaps {option('size', self.table.names[self.column])}."
+            )
+        with self._placed(rows):
+            counts = Counts(self._samples[rows], step if width is None else width)
+        return counts if positions is None else Counts(self._spread(counts.counts, positions), counts.width)
+
+    def series(self, rows: Integers) -> NDArray[Any]:
+        """A plain array of samples."""
+        rows, positions, _ = self._on_grid(rows)
+        with self._placed(rows):
+            values = np.array(Series(self._samples[rows]).values)
+        return values if positions is None else self._spread(values, positions)
+
+    def _on_grid(self, rows: Integers) -> tuple[Integers, Integers | None, float | None]:
+        """The rows in order of time; their places, if the times leave holes; and the step, if the times are even."""
+        table, clock = self.table, self.choice.clock
+        if not clock or len(rows) < 2:
+            return rows, None, None
+        rows = in_time_order(table, clock[0], self._stamps, rows)
+        gaps = self._stamps.gaps(rows)
+        remedy = f"Give {option('group')} for several records, or {option('holes', 'skip')} to ignore the times."
+        table.refuse(gaps == 0, clock[0], f"repeats a time. {remedy}", rows[1:])
+        positions = grid_positions(gaps)
+        if positions is None:
+            table.note(f"times in {table.shown(clock[:1])} are uneven, and give only the order")
+            return rows, None, None
+        step = float(f"{gaps.sum() / positions[-1]:.12g}")
+        jumps = np.diff(positions) > 1
+        if not jumps.any():
+            return rows, None, step
+        # Absent counts are as often zeros as unknown, and frequent jumps may be weekends rather than lost samples.
+        if self._samples.dtype.kind == "U":
+            table.refuse(
+                jumps,
+                clock[0],
+                f"skips a step, but labels cannot be missing. Give {option('holes', 'skip')}.",
+                rows[1:],
+            )
+        if self.options.holes is None and (self.choice.kind == "counts" or jumps.mean() > 0.1):
+            remedy = f"Say what the absent rows are with {option('holes', 'missing')}, 'zero' or 'skip'."
+            table.refuse(jumps, clock[0], f"comes more than one step after the row before. {remedy}", rows[1:])
+        table.note(f"absent times taken as {self.options.holes or 'missing'}")
+        return rows, positions, step
+
+    def _spread(self, values: Floats, positions: Integers) -> Floats:
+        spread = np.full((positions[-1] + 1, *values.shape[1:]), 0.0 if self.options.holes == "zero" else np.nan)
+        spread[positions] = values
+        return spread
+
+    @cached_property
+    def _stamps(self) -> Stamps:
+        return read_stamps(self.table, self.choice.clock or self.choice.columns)
+
+    @cached_property
+    def _samples(self) -> NDArray[Any]:
+        if self.choice.kind == "series" and not self.choice.vector and self.table.sorts[self.column] == "text":
+            return self._labels(self.column, self._rows())
+        values = np.column_stack([self.table.numbers(column) for column in self.choice.columns])
+        if np.isnan(values).all():
+            raise self.table.fault(0, self.column, "is missing, and so is every value below it. Give some samples.")
+        if self.options.holes == "zero":
+            values[self.table.empty] = 0
+        return values if self.choice.vector else values[:, 0]
+
+    @cached_property
+    def _levels(self) -> NDArray[Any]:
+        level = self.choice.level
+        assert level is not None
+        return self._labels(level, self._rows()) if self.table.sorts[level] == "text" else self.table.numbers(level)
+
+    def _labels(self, column: int, rows: Integers) -> NDArray[np.str_]:
+        # Words such as "none" and signs such as "-" make good labels, so only the plainest spellings are missing.
+        absent = self.table.fetch(f"{self.table.cell(column)} IN ('', 'NA', 'N/A', '#N/A', 'NaN', 'nan', 'NULL')")
+        self.table.refuse(absent[rows], column, "is a missing label. Fill it in, or code the labels as numbers.", rows)
+        return self.table.labels(column)
+
+    def _spans(self, rows: Integers) -> Floats:
+        return self.table.numbers(self.column)[rows] / PER_SECOND[self.options.unit or "s"]
+
+    def _constant(self, role: str, rows: Integers) -> float | None:
+        """The value that a column such as "width" has throughout a record."""
+        column = named(self.table, role)
+        if column is None or np.isnan(values := self.table.numbers(column)[rows]).all():
+            return None
+        complaint = f"is not the record's {role}, which must be one length of time. Correct it, or give {option(role)}."
+        self.table.refuse((values != values[0]) | (values < 0) | np.isinf(values), column, complaint, rows)
+        return float(values[0]) / PER_SECOND[self.options.unit or "s"]
+
+    def _ends_censored(self, rows: Integers) -> bool:
+        if self._censored is None:
+            return False
+        column, flags = self._censored
+        self.table.refuse(flags[rows[:-1]], column, "censors a row that is not the last. End the record there.", rows)
+        return bool(flags[rows[-1]])
+
+    @cached_property
+    def _censored(self) -> tuple[int, Flags] | None:
+        if (column := named(self.table, "censored")) is None:
+            return None
+        text = np.char.lower(self.table.labels(column))
+        flags = np.isin(text, ["1", "1.0", "true", "yes"])
+        self.table.refuse(~flags & ~np.isin(text, ["", "0", "0.0", "false", "no"]), column, "is neither 1 nor 0.")
+        return column, flags
+
+    @contextmanager
+    def _placed(self, rows: Integers, **columns: int | None) -> Iterator[None]:
+        """Reword a complaint about an array's entry as one about the file's cell."""
+        try:
+            yield
+        except EntryError as error:
+            column = columns.get(error.name)
+            if column is None:
+                column = self.choice.columns[error.index[1] if len(error.index) > 1 else 0]
+            raise self.table.fault(int(rows[error.index[0]]), column, f"cannot be used. {error.remedy}") from None
