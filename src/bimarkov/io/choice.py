@@ -92,7 +92,7 @@ def _group(table: Table) -> int | None:
             labels = table.fetch(f"hash({table.cell(column)})")[~table.empty]
             starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
             blocks = 0 < len(starts) < len(labels) / 3 and len(np.unique(labels)) == len(starts) + 1
-            if blocks and column not in map(table.find, _given(table)):
+            if blocks and starts[0] > 1 and column not in map(table.find, _given(table)):
                 remedy = f"Give {option('group', name)} for separate records, or {option('group', 'none')} for one."
                 raise table.fault(int(np.flatnonzero(~table.empty)[starts[0]]), column, f"may start a record. {remedy}")
     return None
@@ -205,7 +205,7 @@ def _kind_of_numbers(table: Table, kinds: list[Kind], column: int, accompanied: 
 def _level(table: Table, free: list[int]) -> int:
     found = [i for i in free if table.roles[i] == "levels"]
     others = [i for i in free if table.roles[i] not in ROLES_OF_KIND["dwells"] and table.sorts[i] != "date"]
-    found = found or [i for i in others if table.sorts[i] == "text" or not (table.numbers(i) % 1 > 0).any()]
+    found = found or [i for i in others if table.sorts[i] == "text" or not (np.modf(table.numbers(i))[0] > 0).any()]
     if len(found) != 1:
         columns = table.shown(range(len(table.names)), "and")
         raise InputError(

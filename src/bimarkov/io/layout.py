@@ -48,6 +48,8 @@ def find_layout(text: str, name: str, options: Options) -> Layout:
     if delimiter in (",", ONE_COLUMN):
         delimiter, decimal = _settle_commas(lines, delimiter, name, options)
     rows = {number: split(line, delimiter) for number, line in lines.items()}
+    if delimiter == " ":  # names above aligned columns may hold single spaces
+        rows |= {n: re.split(r"\s{2,}", line.strip()) for n, line in lines.items() if _is_aligned_header(line)}
     width = _commonest_width([split(line, delimiter) for line in typical])
     if width > MAX_COLUMNS:
         raise InputError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Put each sample in its own row.")
@@ -89,6 +91,10 @@ def _top(text: str, skip: int) -> tuple[dict[int, str], dict[int, str]]:
         if len(lines) == TOP_LINES:
             break
     return lines, comments
+
+
+def _is_aligned_header(line: str) -> bool:
+    return "  " in line.strip() and '"' not in line and all(sort_of(word) == "text" for word in line.split())
 
 
 def _commonest_width(rows: list[list[str]]) -> int:

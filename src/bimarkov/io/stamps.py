@@ -6,13 +6,14 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.errors import InputError
-from bimarkov.io.cells import CLOCK, DATE, DAY, ZONE, words
+from bimarkov.io.cells import CLOCK, DATE, DAY, ZONE, ZONE_NAME, words
 from bimarkov.io.database import literal
 from bimarkov.io.options import PER_SECOND, option
 from bimarkov.io.table import Table
 
 EPOCH_SECONDS = (6e8, 4.2e9)  # 1989 to 2103
 UNIT_WORDS = {"sec": "s", "seconds": "s", "millis": "ms", "µs": "us", "usec": "us", "micros": "us", "nanos": "ns"}
+PACKED_DATE = r"^(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?)?$"
 CLOCKS = (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p")
 NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
@@ -22,7 +23,8 @@ class Stamps:
     """Times as `whole + billionths / 1e9`, in two parts since one float cannot hold epoch nanoseconds.
 
     Attributes:
-        whole: Integers; or floats, with no billionths, where a float is enough.
+        whole: Integers; or floats, where those are exact enough.
+        billionths: None if they are all zero.
         missing: The rows that have no stamp.
         per_unit: How many of the stamps' units make one unit of the gaps.
         wall_clock: Whether these are dates without a zone, which a clock change could disturb.
@@ -70,6 +72,9 @@ def _numbers(table: Table, column: int) -> Stamps:
     values = table.numbers(column)
     table.refuse(np.isinf(values), column, "is not finite. Correct or remove it.")
     missing, unit = np.isnan(values), table.options.unit
+    if unit is None and values[0] > 1e7 and not table.any(f"NOT {_matches(table.cell(column), PACKED_DATE)}"):
+        remedy = f"Write dates like 2024-03-31; if it is a plain number, give its {option('unit')}."
+        raise table.fault(0, column, f"looks like a date without separators. {remedy}")
     if unit is None and (unit := epoch_unit(values)):
         named = [UNIT_WORDS.get(word, word) for word in words(table.names[column])]
         unit = next((word for word in named if word in PER_SECOND), unit)
@@ -86,7 +91,8 @@ def _numbers(table: Table, column: int) -> Stamps:
     rounded = np.ma.getmaskarray(whole)
     billionths = np.ma.filled(table.fetch(_billionths(f"split_part({digits}, '.', 2)")), 0.0)
     whole = np.where(rounded, np.floor(known).astype(np.int64), np.ma.filled(whole, 0))
-    return Stamps(whole, np.where(rounded, known % 1 * 1e9, billionths), missing, per_unit)
+    billionths = np.where(rounded, known % 1 * 1e9, billionths)
+    return Stamps(whole, billionths if billionths.any() else None, missing, per_unit)
 
 
 def _billionths(fraction: str) -> str:
@@ -109,6 +115,9 @@ def _dates(table: Table, columns: list[int]) -> Stamps:
     missing = table.fetch(" OR ".join(map(table.missing, columns)))
     complaint = "is not a date. Write it like 2024-03-31T14:05:09.25, with or without a zone."
     table.refuse(~missing & ~table.fetch(_matches(text, f"^(?:{DATE.pattern})$")), column, complaint)
+    if table.any(f"{text} ILIKE '%t'"):
+        remedy = f"Write offsets such as +01:00, or remove the names and give the {option('timezone')}."
+        table.refuse(table.fetch(_matches(text, f"{ZONE_NAME}$")), column, f"abbreviates its zone. {remedy}")
     zoned = table.fetch(_matches(text, rf":\d\d(?:[.,]\d+)?(?: ?[ap]m)?{ZONE}$"))
     if zoned.any() and zone is None:
         table.refuse(~zoned & ~missing, column, f"has no zone, but other rows do. Give its {option('timezone')}.")

@@ -48,6 +48,7 @@ class Table:
         self.names, self.sorts, self.roles = layout.names, list(layout.sorts), list(map(role_of, layout.names))
         self.notes = [f"{layout.titles} title line(s) passed over"] if layout.titles else []
         self._numbers: dict[int, Floats] = {}
+        self._plain: set[int] = set()  # the columns whose numbers parse as they stand
 
         # In the body, each line starts with its line feed, which patterns find far faster than a line's start.
         body = "".join(text.split("\n", layout.start)[layout.start :])
@@ -142,11 +143,15 @@ class Table:
                 self.refuse(
                     np.ma.getmaskarray(values), column, "is not a number. Correct it, or start the line with #."
                 )
+            else:
+                self._plain.add(column)
             self._numbers[column] = np.asarray(values)
         return self._numbers[column]
 
     def digits(self, column: int) -> str:
         """SQL for a column's numbers as text with a decimal point and no thousands separators."""
+        if column in self._plain:
+            return f"trim(c{column})"
         cell = f"replace({self.cell(column)}, '−', '-')"
         mark = self._layout.decimal or self._decimal_mark(column, cell)
         separators = rf"[{',' if mark == '.' else '.'} ''’\x{{a0}}\x{{202f}}]"
