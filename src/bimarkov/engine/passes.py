@@ -125,15 +125,16 @@ def _forward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int,
 
 
 @inline
-def _write_smoothed(job: Job, alpha: Rows, beta: Rows, n: int, results: Rows, t: int) -> None:
+def _write_smoothed(job: Job, y: Rows, inverse: Lanes, beta: Rows, n: int, results: Rows, t: int) -> None:
+    """Write what the job wants of the smoother, which is `y * inverse * beta` (4.5)."""
     if job.purpose == SMOOTH:
         for j in range(n):
-            results[t * n + j] = _without_leak(job, alpha[j] * beta[j])
+            results[t * n + j] = _without_leak(job, y[j] * inverse * beta[j])
     elif job.purpose == DECODE:
         best, choice = plain(-1.0), plain(0.0)
         for group in range(len(job.groups) - 1):
             low = job.groups[group]
-            share = plain(dot(alpha + low, beta + low, 1, job.groups[group + 1] - low))
+            share = plain(dot(y + low, beta + low, 1, job.groups[group + 1] - low) * inverse)
             best, choice = larger(share, best), where(share > best, group, choice)
         results[t] = choice
 
@@ -143,11 +144,11 @@ def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int
     """Carry the backward vector through a block, unwinding the tape from its last vector `x`."""
     beta = room.beta
     for t in range(steps - 1, -1, -1):
-        _write_smoothed(job, x, beta, n, room.results, t)
         active = room.lengths[0] > block * BLOCK + t
         total, y = vector_sum(beta, n), x - (n + 1)
         room.report[BACKWARD_SUM] += where(active, total, 0.0)
         leaked, inverse = total * job.leak, where(active, y[n], 0.0)
+        _write_smoothed(job, y, inverse, beta, n, room.results, t)
         for j in range(n):
             y[j] = (beta[j] + leaked) * inverse
         x = step.retreat(room.seen + t * (job.values.shape[1] + 1), y, n, room.totals)

@@ -111,7 +111,9 @@ def _pointer_into(array: Any, width: int) -> Any:
         return None
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.bitcast(context.make_array(array)(context, builder, values[0]).data, ir.DoubleType().as_pointer())
+        return builder.bitcast(
+            context.make_array(array)(context, builder, values[0]).data, ir.DoubleType().as_pointer()
+        )
 
     return RowsType(wide_type if array.dtype == types.complex128 else plain_type, width, width)(array), emit
 

@@ -53,7 +53,7 @@ def join(
 ) -> None:
     """Fill in the vectors at every seam from those at the records' ends.
 
-    Stripe s, started from state i, ended with `ends[place[s] * n + i]` times `scales[place[s] * n + i]`. `spare` is wide.
+    Started from state i, stripe s ended with `ends[k] * scales[k]`, for `k = place[s] * n + i`. `spare` is wide.
     """
     n, seams = alphas.shape[1], len(before)
     for turn in range(2 * seams):

@@ -16,8 +16,10 @@ SPARE_MATRICES = 4
 
 
 @subroutine
-def _add_product(out: Rows, keep: float, scale: float, left: Rows, right: Rows, n: int, flip: tuple[bool, bool]) -> None:
-    """out = keep * out + scale * left @ right, with either factor transposed as `flip` says. `keep` is 0 or 1."""
+def _add_product(
+    out: Rows, keep: float, scale: float, left: Rows, right: Rows, n: int, flip: tuple[bool, bool]
+) -> None:
+    """Out = keep * out + scale * left @ right, with either factor transposed as `flip` says. `keep` is 0 or 1."""
     down, across = (1, n) if flip[0] else (n, 1)
     below, beside = (1, n) if flip[1] else (n, 1)
     for i in range(n):
@@ -52,7 +54,7 @@ def _series(unit: Rows, exits: Rows, n: int, out: Rows, lost: Rows, spare: Rows)
         for k in range(n * n):
             out[k] += term[k]
             share = abs(first(term[k] / out[k]))
-            largest = share if share > largest else largest
+            largest = max(largest, share)
         once = order if largest > ENOUGH_ONCE else once
     return once, order
 

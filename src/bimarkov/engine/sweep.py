@@ -45,13 +45,13 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a sweep found. The gradients are None unless that was its purpose."""
+    """What a sweep found. The last two fields mean nothing unless its purpose was the gradient."""
 
     log_likelihood: float
     rows: Floats  # one per observation, if the purpose has any
     finals: Floats  # each record's last forward vector, scaled to be the gradient for its end vector
-    start_gradients: Floats | None = None
-    gradient: Any = None  # as the step gives it
+    start_gradients: Floats
+    gradient: Any  # as the step gives it
 
 
 def sweep(step: Stage, request: Request) -> Outcome:
@@ -108,7 +108,8 @@ class _Sweep:
         self.job = Job(track.values, track.kinds, request.purpose, leak, groups, out)
 
         alphas, betas = np.full((count, n), 1 / n), np.ones((count, n))
-        alphas[track.firsts], betas[track.lasts] = request.starts, request.ends
+        self.end_scales = np.maximum(request.ends.max(axis=1, keepdims=True), 1e-300)  # they may carry units
+        alphas[track.firsts], betas[track.lasts] = request.starts, request.ends / self.end_scales
         self.alphas_in, self.betas_in = convert(alphas, dtype), convert(betas, dtype)
         self.alphas_out, self.betas_out = np.empty((count, n), dtype), np.empty((count, n), dtype)
         self.scales, self.reports, self.totals = _room_for_results(count, (len(track.tasks), step.sum_count), dtype)
@@ -194,11 +195,8 @@ class _Sweep:
 
     def outcome(self) -> Outcome:
         track, reports = self.track, self.reports
-        log_likelihood = float(
-            (reports[:, passes.LOG_SCALE] + reports[:, passes.SHIFT]).sum() + reports[track.lasts, passes.LOG_END].sum()
-        )
-        finals = narrow(self.alphas_out[track.lasts])
-        if self.job.purpose != GRADIENT:
-            return Outcome(log_likelihood, self.job.out, finals)
-        gradient = self.step.gradient(add_up(self.totals))
+        closings = reports[track.lasts, passes.LOG_END] + np.log(self.end_scales[:, 0])
+        log_likelihood = float((reports[:, passes.LOG_SCALE] + reports[:, passes.SHIFT]).sum() + closings.sum())
+        finals = narrow(self.alphas_out[track.lasts]) / self.end_scales
+        gradient = self.step.gradient(add_up(self.totals)) if self.job.purpose == GRADIENT else None
         return Outcome(log_likelihood, self.job.out, finals, narrow(self.betas_out[track.firsts]), gradient)

@@ -23,7 +23,7 @@ def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
 
 
 def _stripe_length(total: int, records: int) -> int:
-    """A length that fills whole tiles of WIDTH stripes. Longer stripes waste less on overlaps, shorter use more cores."""
+    """A length that fills whole tiles of WIDTH stripes. Long ones waste less on overlaps; short use more cores."""
     wanted = min(max(total // (8 * WIDTH), 4096), 16384)
     tiles = 1 if total < 2048 * WIDTH else 2 * -(-total // (2 * WIDTH * wanted))
     lanes = tiles * WIDTH

@@ -110,7 +110,7 @@ class Plain:
         return self._polynomial([1 / math.factorial(power) for power in range(13)])
 
     def exp(self) -> Plain:
-        """exp of a number that is at most 709. What would underflow is zero."""
+        """Exp of a number that is at most 709. What would underflow is zero."""
         x = self.at_least(-BIAS * math.log(2))
         twos = (x * (1 / math.log(2)) + ROUNDER) - ROUNDER
         return (x - twos * LN2_HIGH - twos * LN2_LOW)._exp_near_zero() * twos._exp2()

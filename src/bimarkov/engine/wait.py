@@ -53,10 +53,10 @@ class Wait(NamedTuple):
         A = sub_generators(moves, exits)
         speeds = np.maximum(A.min(axis=(1, 2)) * -UNITS_PER_MOVE, 1 / longest if longest > 1e-300 else 1.0)
         depth = max(1, math.frexp(min(float(speeds.max()) * longest, 1e300))[1])
-        return cls._tabulated(A / speeds[:, None, None], exits / speeds[:, None], speeds, bounds, depth, PLAIN)
+        return cls.tabulated(A / speeds[:, None, None], exits / speeds[:, None], speeds, bounds, depth, PLAIN)
 
     @classmethod
-    def _tabulated(
+    def tabulated(
         cls, units: Floats, exits: Floats, speeds: Floats, bounds: Floats, depth: int, dtype: np.dtype[Any]
     ) -> Wait:
         levels, n, _ = units.shape
@@ -125,7 +125,7 @@ class Wait(NamedTuple):
         return np.minimum(np.maximum(narrow(totals[:, 0]), 0.0), 1e280) / self.speeds[:, None, None]
 
     def widened(self) -> Wait:
-        return self._tabulated(self.units, self.exits, self.speeds, self.bounds, self.shifts.shape[1], WIDE)
+        return self.tabulated(self.units, self.exits, self.speeds, self.bounds, self.shifts.shape[1], WIDE)
 
 
 @inline

@@ -1,0 +1,104 @@
+"""The way in to fitting: check what was asked, run the search, and say how it ended."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bimarkov.arrays import Seed
+from bimarkov.data import Record, as_records
+from bimarkov.errors import ConvergenceWarning, InputError
+from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.progress import Progress
+from bimarkov.fitting.result import Fit
+from bimarkov.fitting.search import Search, Settings
+from bimarkov.fitting.starts import draw_starts
+from bimarkov.models import checks
+from bimarkov.models.base import Model
+
+INTERRUPTED = "interrupted, so this is the best model so far"
+
+
+def fit(
+    data: Any,
+    model: str | Model,
+    *,
+    method: str = "auto",
+    starts: int | None = None,
+    max_iter: int = 5000,
+    tol: float = 1e-9,
+    initial: str | None = None,
+    rng: Seed = 0,
+    progress: bool | None = None,
+    **shape: Any,
+) -> Fit:
+    """Find the model of greatest likelihood. Ctrl-C ends the search and returns the best model so far.
+
+    Args:
+        data: One record or a list of independent ones.
+        model: A family's name, such as "mmpp", or a model to start from, whose zeros and order are kept.
+        method: "auto" for accelerated EM, or "em" for plain EM.
+        starts: How many starts to draw from the data for a family. The default grows with the number of states.
+        max_iter: The most iterations that one start may take.
+        tol: Stop when an iteration raises the log-likelihood by less than this per observation. With 0, never.
+        initial: The law of the first state is "stationary", is a parameter to "estimate", or is "fixed" at the
+            start's. The default is the first, or the last for a start that has its own initial law.
+        rng: The seed for the starts.
+        progress: Whether to show progress on standard error. The default is to do so on a terminal.
+        **shape: For a family, its size: `phases` is a number for every level, or a list with one for each.
+    """
+    records, _ = as_records(data)
+    settings = _settings(model, method, max_iter, tol, initial)
+    if isinstance(model, Model):
+        if unused := [name for name, value in {**shape, "starts": starts}.items() if value is not None]:
+            raise InputError(f"{unused[0]} applies only to a family's name. Leave it out when starting from a model.")
+        sample: Sequence[Record] = records
+        candidates = [model]
+    else:
+        sample = excerpts(records)
+        candidates = draw_starts(model, records, sample, shape, starts, checks.generator(rng))
+    search, interrupted = Search(records, settings, Progress(progress)), False
+    try:
+        search.run(candidates, sample)
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        search.progress.clear()
+    best = search.best()
+    if best is None:
+        raise KeyboardInterrupt
+
+    converged = best.converged and not interrupted
+    if converged:
+        reason = f"converged: the gain fell below {tol:g} per observation"
+    elif interrupted:
+        reason = INTERRUPTED
+    else:
+        reason = f"reached max_iter, {max_iter} iterations, before converging"
+        if tol:
+            warnings.warn(f"The fit {reason}. Raise max_iter, or fit on from its model.", ConvergenceWarning, 2)
+    return Fit(
+        model=best.point.model if isinstance(model, Model) else best.point.model.ordered(),
+        log_likelihood=best.log_likelihood,
+        observations=best.problem.encoding.observations,
+        converged=converged,
+        reason=reason,
+        history=np.array(best.history),
+        starts=len(candidates),
+        discarded=tuple(search.discarded),
+    )
+
+
+def _settings(model: object, method: str, max_iter: int, tol: float, initial: str | None) -> Settings:
+    has_own = isinstance(model, Model) and model.initial is not None
+    initial = initial or ("fixed" if has_own else "stationary")
+    checks.choice(initial, "initial", ("stationary", "estimate", "fixed"))
+    if not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
+        raise InputError(f"tol is {tol!r}. Give a gain in log-likelihood per observation, such as 1e-9, or 0.")
+    if isinstance(model, Model) and has_own and initial == "stationary":
+        checks.start(None, model.links)
+    accelerate = checks.choice(method, "method", ("auto", "em")) == "auto"
+    return Settings(accelerate, checks.whole_number(max_iter, "max_iter"), float(tol), initial)

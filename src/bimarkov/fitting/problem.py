@@ -1,0 +1,61 @@
+"""What a fit climbs on: the likelihood of some records, as a function of a model or of a plain vector."""
+
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+from bimarkov.models.base import Model
+from bimarkov.models.domains import UNVISITED
+from bimarkov.models.encoding import Arrays, Encoding, Expectation
+
+
+class Point(NamedTuple):
+    """A model, and what the data say about it."""
+
+    model: Model
+    expectation: Expectation
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.expectation.log_likelihood
+
+
+class Problem:
+    """The models shaped like `start`, with the parameters named in `held` kept at its values."""
+
+    def __init__(self, encoding: Encoding[Any], start: Model, held: Collection[str] = ()) -> None:
+        self.encoding, self.start = encoding, start
+        self.domains = {name: domain for name, domain in encoding.domains(start).items() if name not in held}
+        edges = np.cumsum([0, *(start.free[name].size for name in self.domains)])
+        self._parts = {name: slice(*ends) for name, ends in zip(self.domains, pairwise(edges), strict=True)}
+
+    def evaluate(self, model: Model) -> Point:
+        return Point(model, self.encoding.expect(model))
+
+    def _split(self, vector: Floats) -> Arrays:
+        return {name: vector[part].reshape(self.start.free[name].shape) for name, part in self._parts.items()}
+
+    def vector(self, model: Model) -> Floats:
+        """The model's coordinates. Any real vector stands for a model."""
+        return np.concatenate([domain.coordinates(model.free[name]).ravel() for name, domain in self.domains.items()])
+
+    def model(self, vector: Floats) -> Model:
+        """The model at these coordinates."""
+        values = {name: self.domains[name].values(part) for name, part in self._split(vector).items()}
+        return self.start.with_free(self.start.free | values)
+
+    def pull_back(self, vector: Floats, point: Point) -> Floats:
+        """The gradient of the log-likelihood for the coordinates, at the point that they stand for."""
+        gradient = point.expectation.gradient
+        parts = self._split(vector).items()
+        return np.concatenate([self.domains[name].pull_back(part, gradient[name]).ravel() for name, part in parts])
+
+    def step_sizes(self, point: Point) -> Floats:
+        """For each coordinate, the multiple of the gradient that moves it about as far as a step of EM would."""
+        weights = (point.expectation.evidence[name].weight.ravel() for name in self.domains)
+        return np.concatenate(
+            [np.divide(0.25, w, out=np.zeros(len(w)), where=w > UNVISITED * w.max()) for w in weights]
+        )

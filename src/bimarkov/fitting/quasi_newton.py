@@ -1,0 +1,82 @@
+"""Limited-memory BFGS on the exact gradient, scaled by the curvature of EM's objective.
+
+With nothing remembered its step is nearly EM's. What it learns is the information that hiding the states loses,
+which is what makes EM slow. The likelihood never falls.
+"""
+
+import math
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+from bimarkov.errors import InputError
+from bimarkov.fitting.problem import Point, Problem
+
+MEMORY = 40
+TRIALS = 10
+SUFFICIENT_RISE, STILL_STEEP = 1e-4, 0.9  # Wolfe's conditions
+
+
+class QuasiNewton:
+    """Steps uphill from a point."""
+
+    def __init__(self, problem: Problem, point: Point) -> None:
+        self.problem, self.point = problem, point
+        self.vector = problem.vector(point.model)
+        self.gradient = problem.pull_back(self.vector, point)
+        self.moves = self.turns = np.empty((0, len(self.vector)))  # steps taken, and how much the gradient fell
+
+    def step(self) -> Point | None:
+        """The next point, or None if none higher was found."""
+        with np.errstate(all="ignore"):  # a wild trial is simply rejected
+            found = self._search(self._direction())
+            if found is None:
+                return None
+            move, turn = found[0] - self.vector, self.gradient - found[2]
+            if move @ turn > 1e-8 * np.abs(move * turn).sum():
+                self.moves = np.vstack([self.moves[1 - MEMORY :], move])
+                self.turns = np.vstack([self.turns[1 - MEMORY :], turn])
+        self.vector, self.point, self.gradient = found
+        return self.point
+
+    def _direction(self) -> Floats:
+        """The two-loop recursion, as two triangular solves."""
+        sizes, moves, turns = self.problem.step_sizes(self.point), self.moves, self.turns
+        if not len(moves):
+            return sizes * self.gradient
+        products = np.triu(moves @ turns.T)
+        inverse = np.linalg.inv(products)
+        weights = inverse @ (moves @ self.gradient)
+        direction = sizes * (products[-1, -1] / (sizes @ turns[-1] ** 2)) * (self.gradient - weights @ turns)
+        return np.asarray(direction + ((products.diagonal() * weights - turns @ direction) @ inverse) @ moves)
+
+    def _search(self, direction: Floats) -> tuple[Floats, Point, Floats] | None:
+        """Shorten the step until the likelihood rises, or lengthen it while the slope stays steep."""
+        slope, length, best = float(direction @ self.gradient), 1.0, None
+        if not 0 < slope < math.inf:
+            return None
+        for _ in range(TRIALS):
+            vector = self.vector + length * direction
+            point = self._try(vector)
+            rise = point.log_likelihood - self.point.log_likelihood if point else -math.inf
+            if best and not (point and point.log_likelihood > best[1].log_likelihood):
+                break
+            if point and rise > SUFFICIENT_RISE * length * slope:
+                best = vector, point, self.problem.pull_back(vector, point)
+                if length < 1 or not direction @ best[2] > STILL_STEEP * slope:
+                    break
+                length *= 3
+            elif best or length * slope < 1e-15 * abs(self.point.log_likelihood):
+                break
+            else:  # go to the top of the parabola through what is known
+                length *= min(max(0.5 * length * slope / (length * slope - rise), 0.1), 0.5)
+        return best
+
+    def _try(self, vector: Floats) -> Point | None:
+        model = self.problem.model(vector)
+        if not all(np.abs(values).max() < 1e200 for values in model.free.values()):
+            return None
+        try:
+            return self.problem.evaluate(model)
+        except InputError:
+            return None

@@ -1,0 +1,46 @@
+"""Starting models drawn from the data, for each family's name."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bimarkov.data import Record
+from bimarkov.errors import InputError
+from bimarkov.fitting.starts import arrivals, dwells
+from bimarkov.fitting.starts.drawing import Drawer
+from bimarkov.models import checks
+from bimarkov.models.base import Model
+
+# Each takes the records, excerpts of them, and the family's own keywords.
+FAMILIES: dict[str, Callable[..., Drawer]] = {
+    "mmpp": arrivals.mmpp,
+    "map": arrivals.map_,
+    "bmap": arrivals.bmap,
+    "continuous": dwells.continuous,
+    "mmmp": dwells.mmmp,
+    "phase-type": dwells.phase_type,
+}
+MOST_STARTS = 10_000
+
+
+def draw_starts(
+    family: Any,
+    records: Sequence[Record],
+    sample: Sequence[Record],
+    shape: dict[str, Any],
+    count: int | None,
+    rng: np.random.Generator,
+) -> list[Model]:
+    """Some starts, each from a random stream of its own. Keywords in `shape` that are None count as left out."""
+    name = checks.choice(family.lower() if isinstance(family, str) else family, "model", FAMILIES)
+    shape = {key: value for key, value in shape.items() if value is not None}
+    keywords = list(inspect.signature(FAMILIES[name]).parameters)[2:]
+    for key in shape.keys() - keywords:
+        raise InputError(f"The family {name!r} has no option {key!r}. Its size is set by {', '.join(keywords)}.")
+    draw = FAMILIES[name](records, sample, **shape)
+    first = draw(0, rng.spawn(1)[0])
+    states = len(first.links)
+    count = min(2 * states**2 - 1, 48) if count is None else checks.whole_number(count, "starts", 1, MOST_STARTS)
+    return [first, *(draw(number, stream) for number, stream in enumerate(rng.spawn(count - 1), 1))]

@@ -1,0 +1,74 @@
+"""The sets in which parameters live, and unconstrained coordinates on each, for fitting.
+
+Coordinates are square roots, not logarithms. A rate whose best value is zero is then an ordinary optimum, which
+quasi-Newton steps reach quickly and can leave again, and EM's objective has nearly constant curvature.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+
+UNVISITED = 1e-30  # a state with less than this share of the weight teaches nothing about its parameters
+
+
+class Evidence(NamedTuple):
+    """What the data say about one array of parameters. Each field has that array's shape."""
+
+    gradient: Floats
+    weight: Floats
+    """A quarter of the curvature of EM's objective in the domain's coordinates. For a rate, the time at risk."""
+    update: Floats
+    """The values after a step of EM."""
+
+    @classmethod
+    def of_rates(cls, values: Floats, pull: Floats, exposure: Floats) -> "Evidence":
+        """For rates or probabilities, used `values * pull` times in `exposure` of time or visits, as in (6.3)."""
+        visited = exposure > UNVISITED * exposure.max()
+        return cls(pull - exposure, exposure, np.divide(values * pull, exposure, out=values.copy(), where=visited))
+
+    @classmethod
+    def of_probabilities(cls, values: Floats, pull: Floats) -> "Evidence":
+        """For rows that sum to 1. The gradient is that of the likelihood with each row divided by its sum."""
+        return cls.of_rates(values, pull, np.repeat((values * pull).sum(-1, keepdims=True), values.shape[-1], -1))
+
+
+class Domain(Protocol):
+    """A map from coordinates, which may be any real numbers, onto the allowed values of an array of parameters."""
+
+    def coordinates(self, values: Floats) -> Floats:
+        """Coordinates that give these values, in an array of the same shape."""
+
+    def values(self, coordinates: Floats) -> Floats:
+        """The values at these coordinates."""
+
+    def pull_back(self, coordinates: Floats, gradient: Floats) -> Floats:
+        """The gradient for the coordinates, given that for the values."""
+
+
+class Rates:
+    """Numbers that are not negative. Zeros stay zero, since their coordinates have no gradient."""
+
+    def coordinates(self, values: Floats) -> Floats:
+        return np.sqrt(values)
+
+    def values(self, coordinates: Floats) -> Floats:
+        return coordinates * coordinates
+
+    def pull_back(self, coordinates: Floats, gradient: Floats) -> Floats:
+        return 2 * coordinates * gradient
+
+
+class Probabilities(Rates):
+    """Rows of numbers that are not negative and sum to 1."""
+
+    def values(self, coordinates: Floats) -> Floats:
+        squares = coordinates * coordinates
+        return np.asarray(squares / squares.sum(axis=-1, keepdims=True))
+
+    def pull_back(self, coordinates: Floats, gradient: Floats) -> Floats:
+        return np.asarray(2 * coordinates * gradient / (coordinates * coordinates).sum(axis=-1, keepdims=True))
+
+
+RATES, PROBABILITIES = Rates(), Probabilities()

@@ -1,0 +1,114 @@
+"""Levels and their phases: which state belongs where, and what the levels are called in the data."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.data.checks import chunks
+from bimarkov.errors import InputError
+from bimarkov.models import checks
+
+Label: TypeAlias = int | str
+
+
+def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+@cache
+def level_of_states(phases: tuple[int, ...]) -> Integers:
+    """The level of each state."""
+    return _frozen(np.repeat(np.arange(len(phases)), phases))
+
+
+@cache
+def slots_of_levels(phases: tuple[int, ...]) -> Integers:
+    """Row a lists the states of level a, padded to the largest level's size with the number of states."""
+    sizes, phase = np.array(phases)[:, None], np.arange(max(phases))
+    return _frozen(np.where(phase < sizes, np.cumsum(sizes, axis=0) - sizes + phase, sum(phases)))
+
+
+@cache
+def same_level(phases: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Entry (i, j) says whether states i and j belong to one level."""
+    levels = level_of_states(phases)
+    return _frozen(levels[:, None] == levels)
+
+
+def _label(value: Any, name: str) -> Label:
+    return str(value) if isinstance(value, str) else checks.whole_number(value, name, -(2**53), 2**53)
+
+
+def checked_labels(labels: Any, levels: int, distinct: bool = True) -> tuple[Label, ...]:
+    """One whole number or string for each level. None means 0, 1, 2 and so on."""
+    if labels is None:
+        return tuple(range(levels))
+    if np.ndim(labels) != 1 and not isinstance(labels, str):
+        raise InputError(f"labels is {labels!r}. Give a list of whole numbers or of strings.")
+    result = tuple(_label(label, f"labels[{index}]") for index, label in enumerate(labels))
+    if len(result) != levels or (distinct and len(set(result)) < levels) or len(set(map(type, result))) > 1:
+        wanted = f"{levels} {'different ' * distinct}labels"
+        raise InputError(f"labels is {list(result)}. Give {wanted}, either all whole numbers or all strings.")
+    return result
+
+
+def aggregated(labels: Any, states: int) -> tuple[Integers, list[int], list[Label]]:
+    """From each state's label: the order that groups the states by level, the block sizes, and the sorted labels."""
+    names, level, sizes = np.unique(checked_labels(labels, states, False), return_inverse=True, return_counts=True)
+    return np.argsort(level, kind="stable"), sizes.tolist(), names.tolist()
+
+
+def level_index(labels: Sequence[Label], level: Any) -> int:
+    """The position of a level, given by its label."""
+    if np.ndim(level) or level not in labels:
+        raise InputError(f"The model has no level {level!r}. Choose one of {list(labels)}.")
+    return labels.index(level)
+
+
+def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers, noun: str) -> NDArray[np.uint16]:
+    """The position of each value among the labels. `edges` says where the records meet, for the error message."""
+    names = np.array(labels)
+    if (values.dtype.kind == "U") != (names.dtype.kind == "U"):  # a file's "1" and a model's 1 are the same level
+        names = names.astype(str) if values.dtype.kind == "U" else _as_numbers(labels)
+    order = np.argsort(names)
+    indices = np.empty(len(values), np.uint16)
+    for start, chunk in chunks(values):
+        found = order[np.searchsorted(names[order], chunk).clip(max=len(names) - 1)]
+        for at in start + np.flatnonzero(names[found] != chunk)[:1]:
+            record = np.searchsorted(edges, at, side="right") - 1
+            place = f"{noun} {at - edges[record]}" + (f" of record {record}" if len(edges) > 2 else "")
+            raise InputError(
+                f"{place.capitalize()} is {values[at].item()!r}, but the model knows only {list(labels)}. "
+                "Correct the data, or give the model these labels."
+            )
+        indices[start : start + len(chunk)] = found
+    return indices
+
+
+def _as_numbers(labels: Sequence[Label]) -> Floats:
+    return np.array([float(label) if str(label).lstrip("-").isdecimal() else np.nan for label in labels])
+
+
+def _agree(x: Floats, y: Floats, scale: Floats) -> bool:
+    return bool(np.all(np.abs(x - y) <= 1e-9 * scale))
+
+
+def level_is_markov(matrix: Floats, phases: tuple[int, ...]) -> bool:
+    """Whether a generator or transition matrix gives every phase of a level the same total to each other level."""
+    levels, firsts = level_of_states(phases), slots_of_levels(phases)[:, 0]
+    totals = np.add.reduceat(matrix * ~same_level(phases), firsts, axis=1)
+    return _agree(totals, totals[firsts[levels]], totals)
+
+
+def phase_is_markov(matrix: Floats, phases: tuple[int, ...]) -> bool:
+    """Whether a generator or transition matrix moves the phase in the same way in every level."""
+    if len(set(phases)) > 1:
+        raise InputError(f"The levels have {list(phases)} phases, so the phase alone has no meaning.")
+    d, r = len(phases), phases[0]
+    totals = matrix.reshape(d, r, d, r).sum(axis=2) * (1 - np.eye(r))
+    return _agree(totals, totals[0], totals)

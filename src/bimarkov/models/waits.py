@@ -1,0 +1,140 @@
+"""Encodings whose step is a wait and a jump, `exp(G_aa t) G_ab` (3.9): exact event times, and dwells."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.data.checks import chunks
+from bimarkov.engine.lookup import Lookup
+from bimarkov.engine.sweep import Outcome
+from bimarkov.engine.track import Track
+from bimarkov.engine.wait import Wait
+from bimarkov.models import checks
+from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.encoding import Encoding, Findings, Start, added_at
+
+RUNAWAY = 10.0  # a phase this much quicker than the shortest positive wait can explain nothing but zeros
+
+
+class Kind(NamedTuple):
+    """A kind of jump. Mark 0 stands for no jump at all, as at the end of a tail."""
+
+    mark: int
+    source: int
+    target: int
+
+
+class Pieces(NamedTuple):
+    """A record's waits, cut at some times."""
+
+    waits: Floats
+    owners: Integers  # the wait that each piece was cut from
+    stops: Integers  # for each time, the piece that ends there
+
+
+def cut(waits: Floats, times: Any) -> Pieces:
+    """Cut waits at times counted from their start. A time on the edge between two waits falls in the later one."""
+    ends = np.cumsum(waits)
+    times = np.empty(0) if np.size(times) == 0 else checks.numbers(np.atleast_1d(times), "at", (None,))
+    slack = 1 + 1e-9  # for a duration that was added up in another order
+    remedy = f"Give times from 0 to the record's duration, {ends[-1]:.12g}."
+    checks.require(times, (times >= 0) & (times <= ends[-1] * slack), "at", remedy)
+    hosts = np.searchsorted(ends, times, side="right").clip(max=len(waits) - 1)
+    owners = np.concatenate([hosts, np.arange(len(waits))])
+    offsets = np.concatenate([np.minimum(times - np.append(0.0, ends)[hosts], waits[hosts]), waits])
+    order = np.lexsort((offsets, owners))
+    owners, offsets = owners[order], offsets[order]
+    earlier = np.where(np.diff(owners, prepend=-1) == 0, np.roll(offsets, 1), 0.0)
+    return Pieces(offsets - earlier, owners, np.argsort(order)[: len(times)])
+
+
+class WaitEncoding(Encoding[ContinuousModel]):
+    """Waits, each with a kind of jump. The kinds must be listed in the order of their target levels."""
+
+    def __init__(
+        self,
+        model: ContinuousModel,
+        track: Track,
+        observations: int,
+        kinds: Sequence[Kind],
+        first_levels: Integers | None = None,
+    ) -> None:
+        super().__init__(track, observations, model.phases, first_levels)
+        slots = self.slots
+        self.longest = float(track.values.max())
+        marks, sources, targets = np.array(kinds).T
+        self._bounds = np.searchsorted(targets, np.arange(len(slots) + 1)).astype(np.float64)
+        self._no_jump = marks == 0
+        self._padding = slots == sum(model.phases)
+        self._silent_places = self._places(model, np.zeros(len(slots), np.int64), slots, slots)
+        self._jump_places = self._places(model, marks, slots[sources], slots[targets])
+        self._jump_places[self._no_jump] = model.moves.size
+
+    @staticmethod
+    def _places(model: ContinuousModel, marks: Integers, sources: Integers, targets: Integers) -> Integers:
+        """Where each entry of some blocks lies in the flattened moves. Padding lies just past their end."""
+        states = sum(model.phases)
+        rows, columns = sources[:, :, None], targets[:, None, :]
+        places = (marks[:, None, None] * states + rows) * states + columns
+        return np.where((rows == states) | (columns == states), model.moves.size, places)
+
+    def stationary_start(self, model: ContinuousModel) -> Start:
+        return model.start_at_jump()
+
+    def exits(self, model: ContinuousModel) -> Floats:
+        """The rate of seen moves from each slot of each level."""
+        return np.asarray(np.append(model.moves[1:].sum(axis=(0, 2)), 0.0)[self.slots])
+
+    def blocks(self, model: ContinuousModel) -> tuple[Floats, Floats]:
+        """Each level's silent moves and exit rates."""
+        silent, exits = np.append(model.moves, 0.0)[self._silent_places], self.exits(model)
+        if self._padding.any():  # padding must not outlast the real states
+            exits = np.where(self._padding, (exits + silent.sum(axis=2)).max(axis=1, keepdims=True), exits)
+        return silent, exits
+
+    def wait(self, model: ContinuousModel) -> Wait:
+        return Wait.of(*self.blocks(model), self.longest, self._bounds)
+
+    def jump(self, model: ContinuousModel) -> Lookup:
+        matrices = np.append(model.moves, 0.0)[self._jump_places]
+        matrices[self._no_jump] = np.eye(self.slots.shape[1])
+        return Lookup.of(matrices)
+
+    def gathered(self, model: ContinuousModel, for_wait: Floats, for_jump: Floats) -> tuple[Floats, Floats]:
+        """The stages' gradients as the pull on each move, and the expected time in each state."""
+        size = model.moves.size
+        pull = added_at(self._silent_places, for_wait, size) + added_at(self._jump_places, for_jump, size)
+        pull = pull.reshape(model.moves.shape)
+        return pull, pull[0].diagonal().copy()
+
+    def found(self, model: ContinuousModel, pull: Floats, occupation: Floats) -> Findings:
+        return Findings(model.evidence(pull, occupation), lambda: model.tallies(pull, occupation))
+
+    def final_states(self, model: ContinuousModel, outcome: Outcome) -> Floats:
+        """For each record, the state probabilities at its end."""
+        return outcome.finals
+
+    def predict(self, model: ContinuousModel, outcome: Outcome, horizon: float) -> Floats:
+        return np.asarray(self.final_states(model, outcome) @ model.transition(horizon))
+
+    @cached_property
+    def _shortest_beside_zeros(self) -> float:
+        """The shortest positive wait if some are zero, and otherwise zero."""
+        waits = self.track.values[:, 0]
+        if waits.all():
+            return 0.0
+        return min(float(chunk.min(where=chunk > 0, initial=math.inf)) for _, chunk in chunks(waits))
+
+    def flaw(self, model: ContinuousModel) -> str | None:
+        if self._shortest_beside_zeros and self.exits(model).max() * self._shortest_beside_zeros > RUNAWAY:
+            return (
+                f"a rate ran away to explain {self.noun}s of length zero. Use fewer phases, or for time stamps give "
+                "the clock's tick as the resolution."
+            )
+        return None
