@@ -4,6 +4,7 @@ from bimarkov.data import Arrivals, Counts, Dwells
 from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit
+from bimarkov.io import read
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
 from bimarkov.models.base import Model
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
@@ -28,4 +29,5 @@ __all__ = [
     "PhaseType",
     "Statistics",
     "fit",
+    "read",
 ]
