@@ -1,0 +1,146 @@
+"""Saved models: versioned JSON that holds a family's name and its constructor's keywords. Opening one runs no code."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from bimarkov.errors import InputError
+from bimarkov.io.atomic import replacing
+from bimarkov.io.options import listed
+from bimarkov.models import checks
+from bimarkov.models.arrivals import BMAP, MAP, MMPP
+from bimarkov.models.base import Model
+from bimarkov.models.continuous_chain import MMMP, ContinuousChain
+from bimarkov.models.phase_type import PhaseType
+
+FORMAT, VERSION = "bimarkov model", 1
+MAX_BYTES = 2**27  # room for the largest BMAP
+MODELS: dict[str, Any] = {cls.family: cls for cls in (MMPP, MAP, BMAP, ContinuousChain, MMMP, PhaseType)}
+REMEDY = "Give a file written by model.save or by bimarkov fit -o."
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write a model as JSON, whole or not at all."""
+    text = to_json(to_document(model))
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in a file written by `model.save`, `bimarkov fit -o` or `bimarkov fit --json`."""
+    name = os.fspath(path)
+    document = _parsed(name)
+    if isinstance(document, dict) and "format" not in document:
+        document = document.get("model")
+    try:
+        return from_document(document)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def to_document(model: Model) -> dict[str, Any]:
+    """A model as plain dictionaries, lists, numbers and strings."""
+    return {"format": FORMAT, "version": VERSION, **_fields(model)}
+
+
+def from_document(document: Any) -> Model:
+    """The inverse of `to_document`. The model is checked as its constructor checks any other."""
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f'This is not a saved model: it lacks "format": "{FORMAT}". {REMEDY}')
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f'"version" is {_shown(version)}. Give the version of the format, such as {VERSION}.')
+    if version > VERSION:
+        raise InputError(f"The format has version {version}, but this bimarkov reads up to {VERSION}. Upgrade it.")
+    return _built({key: value for key, value in document.items() if key not in ("format", "version")}, MODELS)
+
+
+def to_json(value: Any, indent: str = "") -> str:
+    """JSON with each row of a matrix on one line. Floats have the fewest digits that give them back exactly."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = (f"{inner}{to_json(key)}: {to_json(item, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and value and isinstance(value[0], list | dict):
+        return "[\n" + ",\n".join(inner + to_json(item, inner) for item in value) + f"\n{indent}]"
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def _fields(part: Any) -> dict[str, Any]:
+    if type(part) not in MODELS.values():
+        raise InputError(
+            f"{type(part).__name__} is not one of bimarkov's own classes, so it cannot be saved: a model file holds "
+            "no code. Store its parameters yourself."
+        )
+    arguments = part.arguments() | ({"exits": part.exits} if isinstance(part, PhaseType) else {})
+    return {"family": part.family} | {name: _plain(value) for name, value in arguments.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return value if value is None or isinstance(value, str | int | float) else _fields(value)
+
+
+def _built(fields: dict[str, Any], families: dict[str, Any]) -> Any:
+    arguments = dict(fields)
+    family = arguments.pop("family", None)
+    if not isinstance(family, str) or family not in families:
+        raise InputError(f'"family" is {_shown(family)}. Give {listed(families)}; or upgrade bimarkov.')
+    build: Callable[..., Any] = _phase_type if families[family] is PhaseType else families[family]
+    parameters = inspect.signature(build).parameters
+    for name in sorted(arguments.keys() - parameters.keys()):
+        raise InputError(f"The family {family} has no field {_shown(name)}. Give only {listed(parameters, 'and')}.")
+    for name, parameter in parameters.items():
+        if name not in arguments and parameter.default is parameter.empty:
+            raise InputError(f'"{name}" is missing, and the family {family} needs it. Add it, or save the model again.')
+    try:
+        return build(**arguments)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"A field of the {family} has the wrong form ({error}). Save the model again.") from None
+
+
+def _phase_type(alpha: Any, S: Any, exits: Any = None) -> PhaseType:
+    """S's diagonal rounds small exit rates away, so files hold those as well."""
+    if exits is None:
+        return PhaseType(alpha, S)
+    S = checks.square(S, "S")
+    exits = checks.non_negative(checks.numbers(exits, "exits", (len(S),)), "exits")
+    alpha = checks.probabilities(checks.numbers(alpha, "alpha", (len(S),)), "alpha")
+    return PhaseType.from_rates(alpha, checks.off_diagonal(S, "S", exits, "S with its exit"), exits)
+
+
+def _parsed(name: str) -> Any:
+    try:
+        with Path(name).expanduser().open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
+            content = b"" if too_large else file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+    if too_large or len(content) > MAX_BYTES:
+        raise InputError(f"{name} is over {MAX_BYTES >> 20} MiB, which is more than any model needs. {REMEDY}")
+    content = content.removeprefix(b"\xef\xbb\xbf")  # Windows editors add this mark
+    if not content.lstrip().startswith(b"{"):
+        raise InputError(f"{name} is {'not a saved model' if content.strip() else 'empty'}. {REMEDY}")
+    try:
+        return msgspec.json.decode(content)
+    except (ValueError, RecursionError) as error:
+        at = re.search(r" \(byte (\d+)\)", str(error))
+        line = content.count(b"\n", 0, int(at[1])) + 1 if at else None
+        cause = str(error).replace(at[0], "") if at else str(error)
+        place = f"{name}, line {line}" if line else name
+        raise InputError(f"{place}: the model file is damaged ({cause}). Correct it, or save it again.") from None
+
+
+def _shown(value: Any) -> str:
+    return "missing" if value is None else repr(value)[:60]
