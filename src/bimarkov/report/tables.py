@@ -1,0 +1,66 @@
+"""Aligned tables in plain text."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+
+MOST_ROWS = 40
+WIDEST_MATRIX = 10  # columns; a wider one becomes a list of its largest entries
+LISTED_ENTRIES = 20
+
+
+def number(value: float) -> str:
+    """Four significant digits, or all those before the point for thousands and millions."""
+    if math.isinf(value):
+        return "for ever"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e9 else f"{value + 0.0:.4g}"
+
+
+def numbers(values: Iterable[float]) -> list[str]:
+    return [number(value) for value in values]
+
+
+def shares(values: Iterable[float]) -> list[str]:
+    """Percentages, with enough digits that only zero shows as zero."""
+    return [f"{100 * value:.1f}%" if value >= 0.01 else f"{100 * value:.2g}%" for value in values]
+
+
+def printable(label: Any) -> str:
+    """A user's text, with anything that a terminal would act on spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(label))
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 phase" and "3 phases"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def table(columns: Mapping[str, Sequence[str]], most: int | None = MOST_ROWS) -> str:
+    """Columns under their names, aligned to the right and cut short after `most` rows."""
+    cells = [[name, *column[:most]] for name, column in columns.items()]
+    widths = [max(map(len, column)) for column in cells]
+    lines = ["  " + "  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True)]
+    left_out = max(map(len, columns.values())) - (len(lines) - 1)
+    return "\n".join(lines + [f"  and {counted(left_out, 'more row')}"] * (left_out > 0))
+
+
+def matrix(title: str, values: Floats, names: Sequence[str]) -> str:
+    """Rates or probabilities from each state to each, with a dot for zero. Empty if all are zero."""
+    count = np.count_nonzero(values)
+    if not count:
+        return ""
+    if len(names) <= WIDEST_MATRIX:
+        columns = {
+            f"to {name}": [number(value) if value else "." for value in column]
+            for name, column in zip(names, values.T, strict=True)
+        }
+        return f"{title}\n{table({'from': names, **columns})}"
+    largest = np.argsort(-np.abs(values), axis=None, kind="stable")[: min(count, LISTED_ENTRIES)]
+    sources, targets = np.unravel_index(np.sort(largest), values.shape)
+    columns = {"from": [names[i] for i in sources], "to": [names[j] for j in targets]}
+    note = f": the largest {len(largest)} of {count:,}" * bool(count > len(largest))
+    return f"{title}{note}\n{table(columns | {'value': numbers(values[sources, targets])})}"

@@ -1,0 +1,118 @@
+"""A model in words and tables: its rates, mean stays and shares of time. A family registers its own sections."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+from bimarkov.engine.stationary import stationary
+from bimarkov.errors import InputError
+from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel
+from bimarkov.models.base import Model
+from bimarkov.models.continuous import hollow
+from bimarkov.models.continuous_chain import MMMP, LevelModel
+from bimarkov.models.levels import level_of_states
+from bimarkov.models.phase_type import PhaseType
+from bimarkov.report.tables import counted, matrix, number, numbers, printable, shares, table
+
+
+def describe(model: Model) -> str:
+    """What `print(model)` shows."""
+    return "\n\n".join(filter(None, sections(model)))
+
+
+def state_names(model: Any) -> list[str]:
+    """The phase where there is one level, the level where each has one phase, and otherwise "level:phase"."""
+    if len(model.phases) == 1:
+        return [str(phase) for phase in range(model.phases[0])]
+    pairs = [(label, phase) for label, size in zip(model.labels, model.phases, strict=True) for phase in range(size)]
+    return [printable(label) + f":{phase}" * (max(model.phases) > 1) for label, phase in pairs]
+
+
+@singledispatch
+def sections(model: Model) -> Iterator[str]:
+    """The paragraphs of a description, of which some may be empty."""
+    yield repr(model)
+
+
+@sections.register
+def _arrivals(model: ArrivalModel) -> Iterator[str]:
+    names, rates = state_names(model), model.event_rates
+    yield f"{type(model).__name__} with {counted(len(names), 'phase')}"
+    columns = {"phase": names, "arrival rate" if isinstance(model, BMAP) else "event rate": numbers(rates)}
+    if isinstance(model, BMAP):
+        batches = model.moves[1:].sum(axis=(0, 2))
+        columns["mean batch"] = [number(rate / n) if n else "." for rate, n in zip(rates, batches, strict=True)]
+    yield table(columns | _stays(model, rates))
+    if isinstance(model, MMPP):
+        yield matrix("Switching rates", model.moves[0], names)
+    else:
+        yield matrix("Rates of moves without an event", model.moves[0], names)
+        yield matrix("Rates of moves with an event", model.moves[1:].sum(axis=0), names)
+    with suppress(InputError, np.linalg.LinAlgError), np.errstate(all="ignore"):  # there may be no long run
+        yield (
+            f"Long run: {number(model.rate)} events per unit of time.\n"
+            f"Gaps: {_spread(model.dwell())}, lag-1 correlation {round(model.correlation(), 3) + 0.0:.3f}."
+        )
+
+
+@sections.register
+def _chain(model: LevelModel) -> Iterator[str]:
+    names = state_names(model)
+    yield f"{'MMMP' if isinstance(model, MMMP) else 'Continuous chain'} with {_size(model)}"
+    if max(model.phases) > 1:
+        yield table(_levels(model))
+    yield table({"level:phase" if max(model.phases) > 1 else "level": names} | _stays(model))
+    yield matrix("Rates", hollow(model.links), names)
+
+
+@sections.register
+def _phase_type(model: PhaseType) -> Iterator[str]:
+    names = state_names(model)
+    yield f"Phase-type law with {counted(len(names), 'phase')}: {_spread(model)}"
+    stays = numbers(_ratio(1.0, -model.S.diagonal()))
+    yield table({"phase": names, "start": shares(model.alpha), "mean stay": stays, "exit rate": numbers(model.exits)})
+    yield matrix("Rates between phases", model.moves[0], names)
+
+
+def _size(chain: Any) -> str:
+    levels, sizes = counted(len(chain.phases), "level"), set(chain.phases)
+    if len(sizes) > 1:
+        return f"{levels} and {sum(chain.phases)} states"
+    return levels + f" of {chain.phases[0]} phases" * (sizes != {1})
+
+
+def _stays(chain: Model, event_rates: Floats | None = None) -> dict[str, list[str]]:
+    """Each state's mean stay, its long-run shares if the chain has only one long run, and its initial probability."""
+    moves = hollow(chain.links)
+    columns = {"mean stay": numbers(_ratio(1.0, moves.sum(axis=1)))}
+    if (law := stationary(moves)) is not None:
+        columns["share of time"] = shares(law)
+        if event_rates is not None and law @ event_rates > 0:
+            columns["share of arrivals"] = shares(law * event_rates / (law @ event_rates))
+    return columns if chain.initial is None else columns | {"start": shares(chain.initial)}
+
+
+def _levels(chain: Any) -> dict[str, list[str]]:
+    """Each level's phases and, in the long run, its mean dwell and share of time."""
+    columns = {"level": list(map(printable, chain.labels)), "phases": list(map(str, chain.phases))}
+    if (law := stationary(hollow(chain.links))) is not None:
+        level = level_of_states(chain.phases)
+        exits = (chain.links * (level[:, None] != level)).sum(axis=1)
+        time, flow = np.bincount(level, law), np.bincount(level, law * exits)
+        dwells = [number(mean) if share else "." for mean, share in zip(_ratio(time, flow), time, strict=True)]
+        columns |= {"mean dwell": dwells, "share of time": shares(time)}
+    return columns
+
+
+def _spread(law: Any) -> str:
+    mean = law.mean()
+    return f"mean {number(mean)}, coefficient of variation {number(max(law.var(), 0.0) ** 0.5 / mean)}"
+
+
+def _ratio(top: Any, bottom: Any) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return top / bottom

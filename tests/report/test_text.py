@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+import bimarkov as bm
+from bimarkov.report.tables import number, shares
+from specimens import SPECIMENS
+
+
+def rows(model):
+    return [line.split() for line in str(model).splitlines()]
+
+
+def test_an_mmpp_shows_rates_stays_and_shares():
+    # Stays are 1/0.3 and 1/0.6, so time splits 2:1, and events 2:20.
+    shown = rows(SPECIMENS["mmpp"])
+    assert ["0", "1", "3.333", "66.7%", "9.1%"] in shown
+    assert ["1", "20", "1.667", "33.3%", "90.9%"] in shown
+    assert ["0", ".", "0.3"] in shown
+    assert "7.333 events per unit of time" in str(SPECIMENS["mmpp"])
+
+
+def test_a_poisson_process_has_plain_gaps():
+    assert "mean 0.25, coefficient of variation 1, lag-1 correlation 0.000" in str(bm.MMPP([[0]], [4]))
+
+
+def test_a_chain_shows_its_levels_by_label():
+    shown = rows(SPECIMENS["continuous"])
+    assert ["shut", "2", "1", "80.0%"] in shown
+    assert ["open:0", "0.25", "20.0%"] in shown
+
+
+def test_a_batch_counts_as_its_size():
+    assert ["1", "20", "1.667"] in [row[:3] for row in rows(SPECIMENS["bmap"])]
+
+
+@pytest.mark.parametrize("family", SPECIMENS)
+def test_no_family_shows_a_bare_array(family):
+    assert "[" not in str(SPECIMENS[family])
+
+
+def test_reducible_chains_show_what_they_have():
+    dying = bm.MMPP([[-1, 1], [0, 0]], [5, 0], initial=[1, 0])
+    assert ["1", "0", "for", "ever", "100.0%", "0%"] in rows(dying)
+    split = bm.ContinuousChain([[-2, 1, 1], [0, 0, 0], [0, 0, 0]], [2, 1], initial=[1, 0, 0])
+    assert ["0:0", "0.5", "100.0%"] in rows(split)
+    assert "share" not in str(split) + str(bm.MMPP(np.zeros((2, 2)), [1, 2], initial=[0.5, 0.5]))
+
+
+def test_a_large_model_fits_a_screen_or_two():
+    Q = np.random.default_rng(0).random((256, 256))
+    Q[200, 7] = 5
+    model = bm.MMPP(Q - np.diag(Q.sum(axis=1)), np.arange(256))
+    lines = str(model).splitlines()
+    assert len(lines) < 80
+    assert max(map(len, lines)) < 100
+    assert ["200", "7", "5"] in rows(model)
+    assert "and 216 more rows" in str(model)
+
+
+def test_labels_cannot_steer_a_terminal():
+    text = str(bm.ContinuousChain([[-1, 1], [1, -1]], labels=["\x1b[2J", "a\nb"]))
+    assert "\x1b" not in text
+    assert r"\x1b[2J" in text
+
+
+def test_numbers_keep_their_size():
+    assert [number(x) for x in (999.96, 12345.6, 1.23456e-9, -0.0)] == ["1,000", "12,346", "1.235e-09", "0"]
+    assert shares([0, 2e-7, 0.5]) == ["0%", "2e-05%", "50.0%"]
