@@ -1,0 +1,196 @@
+"""The cases of the suite that every family must pass. To add a family, write its twin and add a row to CASES."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import numpy as np
+
+import bimarkov as bm
+from reference import continuous
+from reference.laws import normalised
+
+
+@dataclass(frozen=True)
+class Case:
+    """`twin(model, record)` gives slowly what the verbs must, and `identifiable(model)` what a fit must recover."""
+
+    truth: bm.Model
+    guess: bm.Model  # poor, with the zeros of the truth
+    twin: Callable
+    identifiable: Callable
+    shape: dict = field(default_factory=dict)  # keywords for a fit from the family's name
+    in_time: bool = True  # whether the records have a time unit, and states between their observations
+    takes_initial: bool = True
+
+
+def generator(rates, exits=0.0):
+    """The matrix with these rates off its diagonal, whose rows sum to `-exits`."""
+    matrix = np.array(rates, dtype=float)
+    np.fill_diagonal(matrix, 0)
+    return matrix - np.diag(matrix.sum(axis=1) + exits)
+
+
+def batches(silent, *seen):
+    """The matrices D0, D1, ... of an arrival model."""
+    return [generator(silent, np.sum(seen, axis=(0, 2))), *seen]
+
+
+def started(model):
+    """The same model with an initial law of its own."""
+    law = normalised(np.arange(1.0, len(model.links) + 1) ** 2)
+    return model.with_free(model.free | {"initial": law})
+
+
+def in_unit(thing, unit):
+    """A model or a record with every duration multiplied by `unit`."""
+    if isinstance(thing, bm.Model):
+        laws = ("initial", "alpha")
+        return thing.with_free({name: x if name in laws else x / unit for name, x in thing.free.items()})
+    if isinstance(thing, bm.Arrivals):
+        return bm.Arrivals(thing.gaps * unit, thing.sizes, thing.tail * unit, thing.resolution)
+    if isinstance(thing, bm.Dwells):
+        return bm.Dwells(thing.levels, thing.durations * unit, thing.censored)
+    return thing * unit
+
+
+def _in_time(slow, phase_of_state, **changes):
+    """A twin in continuous time, under the names that the suite asks for."""
+    names = ("log_likelihood", "filtered", "smoothed", "jumps", "occupation", "predict", "filter_at", "smooth_at")
+    found = {name: getattr(slow, name) for name in names} | {"events": getattr(slow, "events", None)} | changes
+    decoded = phase_of_state[found["smoothed"].argmax(axis=1)]
+    return SimpleNamespace(**found, initial=slow.initial_posterior, decoded=decoded, duration=slow.starts[-1])
+
+
+def _phase_of_states(phases):
+    return np.concatenate([np.arange(size) for size in phases])
+
+
+def matrices(model):
+    """D0, D1, ... of an arrival model, from its constructor's arguments alone."""
+    if isinstance(model, bm.MMPP):
+        return [model.Q - np.diag(model.rates), np.diag(model.rates)]
+    return [model.D0, model.D1] if isinstance(model, bm.MAP) else model.D
+
+
+def arrivals_twin(model, record):
+    slow = continuous.Arrivals(matrices(model), record.gaps, record.sizes, record.tail, model.initial)
+    return _in_time(slow, _phase_of_states(model.phases))
+
+
+def joint_generator(model):
+    """G of a chain that is seen as dwells, from its constructor's arguments alone."""
+    if isinstance(model, bm.ContinuousChain):
+        return model.G
+    in_phase = (np.kron(G, np.diag(unit)) for G, unit in zip(model.generators, np.eye(len(model.Q)), strict=True))
+    return np.kron(np.eye(len(model.phases)), model.Q) + sum(in_phase)
+
+
+def dwells_twin(model, record):
+    levels = [model.labels.index(level) for level in record.levels]
+    G = joint_generator(model)
+    slow = continuous.Dwells(G, model.phases, levels, record.durations, record.censored, model.initial)
+    return _in_time(slow, _phase_of_states(model.phases))
+
+
+def samples_twin(model, samples):
+    """Independent samples are the gaps of a renewal process, but their rows are just before each one ends."""
+    exits = np.maximum(-model.S.sum(axis=1), 0)
+    slow = continuous.Arrivals([model.S, np.outer(exits, model.alpha)], samples, initial=model.alpha)
+    rows = np.array([slow.smooth_within(k, t) for k, t in enumerate(samples)])
+    changes = {"filtered": rows, "smoothed": rows, "jumps": slow.jumps + slow.events[0], "events": None}
+    return _in_time(slow, _phase_of_states(model.phases), **changes)
+
+
+def parameters(model):
+    """Every parameter that is not zero, with the states in their standard order."""
+    values = np.concatenate([x.ravel() for name, x in model.ordered().free.items() if name != "initial"])
+    return values[values != 0]
+
+
+def dwell_laws(model):
+    """Two moments of the stay in each level."""
+    return np.array([model.moment(order, level) ** (1 / order) for level in model.labels for order in (1, 2)])
+
+
+def laws_and_memory(model):
+    return np.array([*dwell_laws(model), *(1 + model.correlation(lag, model.labels[0]) for lag in (1, 2))])
+
+
+def batch_rates(model):
+    return np.array([*laws_and_memory(model), *(model.D[1:].sum(axis=2) @ model.stationary)])
+
+
+def _switching(up, down):
+    return generator([[0, up], [down, 0]])
+
+
+def _cycle(a, b, c):
+    return [[0, a, 0], [0, 0, b], [c, 0, 0]]
+
+
+CASES = {
+    "mmpp": Case(
+        bm.MMPP(_switching(0.3, 0.6), [1, 12]),
+        bm.MMPP(_switching(2, 1), [3, 6]),
+        arrivals_twin,
+        parameters,
+        {"phases": 2},
+    ),
+    "mmpp-cycle-with-a-zero-rate": Case(
+        bm.MMPP(generator(_cycle(0.5, 0.4, 0.8)), [0, 4, 30]),
+        bm.MMPP(generator(_cycle(1, 1, 2)), [0, 8, 15]),
+        arrivals_twin,
+        parameters,
+        {"phases": 3},
+    ),
+    "map": Case(
+        bm.MAP(*batches([[0, 0.1], [0.3, 0]], [[1, 0.2], [0.7, 11]])),
+        bm.MAP(*batches([[0, 1], [1, 0]], [[2, 1], [2, 4]])),
+        arrivals_twin,
+        laws_and_memory,
+        {"phases": 2},
+    ),
+    "bmap": Case(
+        bm.BMAP(batches([[0, 0.2], [0.4, 0]], [[1, 0.1], [0, 4]], [[0, 0], [0, 0]], [[0.2, 0], [0.5, 7]])),
+        bm.BMAP(batches([[0, 1], [1, 0]], [[1, 1], [0, 3]], [[0, 0], [0, 0]], [[2, 0], [2, 2]])),
+        arrivals_twin,
+        batch_rates,
+        {"phases": 2},
+    ),
+    "continuous": Case(
+        bm.ContinuousChain(generator([[0, 0.2, 1, 0], [0.5, 0, 0, 15], [2, 0, 0, 0.3], [0, 9, 0.6, 0]]), 2),
+        bm.ContinuousChain(generator([[0, 1, 3, 0], [1, 0, 0, 6], [5, 0, 0, 2], [0, 7, 2, 0]]), 2),
+        dwells_twin,
+        laws_and_memory,
+        {"phases": 2},
+    ),
+    "continuous-unequal-levels": Case(
+        bm.ContinuousChain.aggregate(
+            generator([[0, 3, 0, 0, 0], [0, 0, 2, 1, 0], [1, 0, 0, 0, 0.5], [4, 0, 1, 0, 6], [9, 0, 0, 0.5, 0]]),
+            ["a", "a", "b", "c", "c"],
+        ),
+        bm.ContinuousChain.aggregate(
+            generator([[0, 1, 0, 0, 0], [0, 0, 3, 3, 0], [2, 0, 0, 0, 2], [1, 0, 1, 0, 1], [3, 0, 0, 1, 0]]),
+            ["a", "a", "b", "c", "c"],
+        ),
+        dwells_twin,
+        dwell_laws,
+        {"phases": [2, 1, 2]},
+    ),
+    "mmmp": Case(
+        bm.MMMP(_switching(0.2, 0.5), [_switching(1, 2), _switching(20, 12)]),
+        bm.MMMP(_switching(1, 1), [_switching(3, 3), _switching(6, 8)]),
+        dwells_twin,
+        parameters,
+        {"phases": 2},
+    ),
+    "phase-type": Case(
+        bm.PhaseType([0.7, 0, 0.3], generator([[0, 6, 0], [0, 0, 0.5], [0, 0, 0]], [0, 5, 0.4])),
+        bm.PhaseType([0.4, 0, 0.6], generator([[0, 2, 0], [0, 0, 1], [0, 0, 0]], [0, 3, 1.5])),
+        samples_twin,
+        dwell_laws,
+        {"phases": 3},
+        takes_initial=False,
+    ),
+}
