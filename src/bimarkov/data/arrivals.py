@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import CHUNK, EntryError, as_array, floats, require, span, spans, whole_numbers
+from bimarkov.data.counts import Counts, interval_width
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 
 MAX_BATCH_SIZE = 100_000
+MOST_INTERVALS = 10**9
+ON_EDGE = 1e-6  # in intervals: a time this near below an edge is there but for rounding
 
 
 class Arrivals(Value):
@@ -64,11 +67,36 @@ class Arrivals(Value):
             sizes = _batch_sizes(sizes, len(stamps), "times")[1:]
         return cls(gaps, sizes, 0.0 if end is None else _tail(stamps[-1:], end), resolution)
 
+    def counts(self, width: Any) -> Counts:
+        """The arrivals in each whole interval of this width, from the start of the record. A batch adds its size.
+
+        The event that opens the record is not counted, and an event on an edge belongs to the later interval.
+
+        >>> Arrivals([0.5, 0.25, 1.25], tail=1.5).counts(1).counts.tolist()
+        [2.0, 0.0, 1.0]
+        """
+        width = interval_width(width)
+        intervals = self.duration / width + ON_EDGE
+        if not 1 <= intervals <= MOST_INTERVALS:
+            raise InputError(
+                f"width is {width:g}, and the record lasts {self.duration:g}. "
+                f"Give a width that makes from 1 to {MOST_INTERVALS:,} intervals."
+            )
+        places = np.cumsum(edges_crossed(self.gaps, width)).astype(np.int64)
+        return Counts(np.bincount(places, self.sizes, int(intervals))[: int(intervals)], width)
+
     def __len__(self) -> int:
         return len(self.gaps)
 
     def __repr__(self) -> str:
         return f"Arrivals({len(self):,} {'gaps' if self.sizes is None else 'batches'}, duration {self.duration:.6g})"
+
+
+def edges_crossed(gaps: Floats, width: float, start: float = 0.0) -> Floats:
+    """How many edges of equal intervals each gap crosses, if the first begins the fraction `start` into one."""
+    widths = gaps / width
+    nearest = np.rint(widths)  # only the remainders are added up, since rounding grows with the sum
+    return np.asarray(nearest + np.diff(np.floor(np.cumsum(widths - nearest) + (start + ON_EDGE)), prepend=0.0))
 
 
 def _batch_sizes(sizes: Any, count: int, partner: str) -> Integers:

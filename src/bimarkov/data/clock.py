@@ -8,11 +8,12 @@ when the gaps lie nearer to its multiples than chance would put them.
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from bimarkov.arrays import Floats
-from bimarkov.data.arrivals import Arrivals
+from bimarkov.arrays import Floats, Integers
+from bimarkov.data.arrivals import Arrivals, edges_crossed
 from bimarkov.data.checks import CHUNK, chunks
 from bimarkov.errors import InputError
 
@@ -44,6 +45,28 @@ def clock(records: Sequence[Arrivals]) -> float:
         misfits = [gaps[np.argmax(_misses(gaps, tick))] for gaps in _positive_gaps(records) if len(gaps)]
         tick = _divisor(np.union1d(probes, misfits))
     return float(probes[0]) if tick is None else _sharpened(tick, probes, records)
+
+
+class BusyTicks(NamedTuple):
+    """The ticks of a record that have events. Its first tick is that of its opening event, which is not counted."""
+
+    firsts: Integers  # the first event in each
+    empty_before: Floats  # how many empty ticks come just before each
+    counts: Floats  # the arrivals in each, a batch adding its size
+
+
+def busy_ticks(record: Arrivals, tick: float) -> BusyTicks:
+    """Group the events by the nearest tick, measured from the opening event."""
+    if not record.duration / tick < 1e300:
+        raise InputError(
+            f"The record lasts {record.duration:g}, which is too many ticks of {tick:g} to count. "
+            "Give the true tick as the resolution, or 0 for exact stamps."
+        )
+    steps = edges_crossed(record.gaps, tick, 0.5)
+    steps[:1] += 1
+    firsts = np.flatnonzero(steps)
+    counts = np.diff(firsts, append=len(record)) if record.sizes is None else np.add.reduceat(record.sizes, firsts)
+    return BusyTicks(firsts, steps[firsts] - 1, counts.astype(np.float64))
 
 
 def _sharpened(tick: float, probes: Floats, records: Sequence[Arrivals]) -> float:

@@ -10,6 +10,14 @@ from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 
 
+def interval_width(width: Any) -> float:
+    """The length of a counting interval, which must be positive."""
+    length = span(width, "width")
+    if not length:
+        raise InputError("width is 0. Give the length of one counting interval.")
+    return length
+
+
 class Counts(Value):
     """The number of events in each of a run of consecutive intervals.
 
@@ -22,11 +30,9 @@ class Counts(Value):
     width: float
 
     def __init__(self, counts: Any, width: Any) -> None:
-        counts, width = floats(as_array(counts, "counts"), "counts"), span(width, "width")
+        counts, width = floats(as_array(counts, "counts"), "counts"), interval_width(width)
         if not len(counts):
             raise InputError("There are no counts. Give at least one.")
-        if not width:
-            raise InputError("width is 0. Give the length of one counting interval.")
         require(
             counts,
             lambda x: np.isnan(x) | ((x >= 0) & (x <= LARGEST_WHOLE) & (x == np.floor(x))),

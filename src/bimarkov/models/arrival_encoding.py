@@ -11,7 +11,7 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals
 from bimarkov.engine.passes import GRADIENT
 from bimarkov.engine.spectral import Spectral
-from bimarkov.engine.stage import Pair
+from bimarkov.engine.stage import Pair, Stage
 from bimarkov.engine.sweep import Outcome, Request, try_plain
 from bimarkov.engine.track import Track
 from bimarkov.engine.wait import sub_generators
@@ -36,13 +36,38 @@ def batch_sizes(model: ContinuousModel, records: Sequence[Arrivals]) -> list[Int
     return [np.ones(len(record), np.uint16) if record.sizes is None else record.sizes for record in records]
 
 
-class ArrivalEncoding(WaitEncoding):
+class GapEncoding(WaitEncoding):
+    """Arrivals, as waits without events that are each followed by some matrix."""
+
+    noun = "gap"
+
+    def __init__(self, model: ContinuousModel, records: Sequence[Arrivals], track: Track) -> None:
+        marks = [Kind(mark, 0, 0) for mark in range(len(model.moves))]
+        super().__init__(model, track, sum(map(len, records)), marks)
+        self._mean_wait = sum(record.duration for record in records) / len(track.values)
+
+    def after_wait(self, model: ContinuousModel) -> Stage:
+        """The stage that follows each wait."""
+        return self.jump(model)
+
+    def step(self, model: ContinuousModel) -> Pair:
+        return Pair.of(self.wait(model), self.after_wait(model))
+
+    def _sweep(self, model: ContinuousModel, request: Request) -> Outcome:
+        """Take the gradient in the eigenbasis where that proves safe."""
+        if request.purpose == GRADIENT and len(self.track.values) >= LEAST_FOR_EIGENBASIS:
+            spectral = Spectral.of(sub_generators(*self.blocks(model))[0], self._mean_wait)
+            outcome = spectral and try_plain(Pair.of(spectral, self.after_wait(model)), request)
+            if outcome and outcome.gradient[0] is not None:
+                return outcome
+        return super()._sweep(model, request)
+
+
+class ArrivalEncoding(GapEncoding):
     """Each gap is a wait and then a jump, whose kind is the batch size. A tail is a wait with no jump.
 
     With `times`, the gaps are cut there, and the rows are those at the cuts.
     """
-
-    noun = "gap"
 
     def __init__(self, model: ContinuousModel, records: Sequence[Arrivals], times: Sequence[Any] | None = None) -> None:
         waits, kinds = [record.gaps for record in records], None
@@ -58,21 +83,7 @@ class ArrivalEncoding(WaitEncoding):
                     kinds[k] = np.where(np.diff(owners, append=-1) != 0, kinds[k][owners], 0)
                     self._owners.append(owners)
         track = Track(joined(waits)[:, None], joined(kinds) if kinds else None, np.array([len(each) for each in waits]))
-        marks = [Kind(mark, 0, 0) for mark in range(len(model.moves))]
-        super().__init__(model, track, sum(map(len, records)), marks)
-        self._mean_wait = sum(record.duration for record in records) / len(track.values)
-
-    def step(self, model: ContinuousModel) -> Pair:
-        return Pair.of(self.wait(model), self.jump(model))
-
-    def _sweep(self, model: ContinuousModel, request: Request) -> Outcome:
-        """Take the gradient in the eigenbasis where that proves safe."""
-        if request.purpose == GRADIENT and len(self.track.values) >= LEAST_FOR_EIGENBASIS:
-            spectral = Spectral.of(sub_generators(*self.blocks(model))[0], self._mean_wait)
-            outcome = spectral and try_plain(Pair.of(spectral, self.jump(model)), request)
-            if outcome and outcome.gradient[0] is not None:
-                return outcome
-        return super()._sweep(model, request)
+        super().__init__(model, records, track)
 
     def findings(self, model: ContinuousModel, outcome: Outcome) -> Findings:
         return self.found(model, *self.gathered(model, *outcome.gradient))

@@ -7,13 +7,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bimarkov.arrays import Floats
-from bimarkov.data import Arrivals, Record
+from bimarkov.arrays import Floats, Seed
+from bimarkov.data import Arrivals, Counts, Record, clock
+from bimarkov.data.counts import interval_width
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrival_encoding import ArrivalEncoding
+from bimarkov.models.base import MOST_SIMULATED
 from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
+from bimarkov.models.count_encoding import ClockEncoding, CountEncoding
+from bimarkov.models.count_simulation import simulate_counts
 from bimarkov.models.encoding import Arrays, Encoding, wrong_data
 
 LARGEST_BATCH = 65_535
@@ -70,16 +74,37 @@ class ArrivalModel(ContinuousModel):
         counts = self.moves * pull
         return {"jumps": counts[0], "events": counts[1:], "occupation": occupation}
 
-    def encode(self, records: Sequence[Record]) -> Encoding[Any]:
-        return ArrivalEncoding(self, self._arrivals(records))
+    def encode(self, records: Sequence[Any]) -> Encoding[Any]:
+        if isinstance(records[0], Counts):
+            return CountEncoding(self, records)
+        tick = clock(self._arrivals(records))
+        return ClockEncoding(self, records, tick) if tick else ArrivalEncoding(self, records)
 
     def _encode_with_stops(self, records: Sequence[Record], times: Sequence[Any]) -> Encoding[Any]:
+        if isinstance(records[0], Counts):
+            raise InputError("Counts give the phase only at the end of each interval. Leave out at.")
+        if tick := clock(self._arrivals(records)):
+            raise InputError(
+                f"The stamps come from a clock with ticks of {tick:g}, which gives the phase only at the end of each "
+                "event's tick. Leave out at, or give resolution=0 to take the stamps as exact."
+            )
         return ArrivalEncoding(self, self._arrivals(records), times)
 
     def _arrivals(self, records: Sequence[Any]) -> Sequence[Arrivals]:
         if not isinstance(records[0], Arrivals):
-            raise wrong_data(self, records, "Arrivals(gaps) or Arrivals.from_times(times)")
+            raise wrong_data(self, records, "Arrivals(gaps), Arrivals.from_times(times) or Counts(counts, width)")
         return records
+
+    def simulate(self, n: int, rng: Seed = None, states: bool = False, width: Any = None) -> Any:
+        """A record of n events, or with a `width`, the `Counts` in n intervals of that length.
+
+        With `states`, also the true phase at each row of `filter`.
+        """
+        if width is None:
+            return super().simulate(n, rng, states)
+        n, width = checks.whole_number(n, "n", 1, MOST_SIMULATED), interval_width(width)
+        counts, phases = simulate_counts(self, n, width, checks.generator(rng), states)
+        return (Counts(counts, width), phases) if states else Counts(counts, width)
 
     def _simulate(self, n: int, rng: np.random.Generator, states: bool) -> tuple[Any, Any]:
         _, jumps = self._simulate_jumps(self.moves, n, rng)

@@ -1,13 +1,15 @@
 """Starts for the MMPP, the MAP and the BMAP."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Arrivals, Record
+from bimarkov.data import Arrivals, Counts, Record, clock
 from bimarkov.data.checks import chunks
+from bimarkov.data.clock import busy_ticks
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts.drawing import (
     Drawer,
@@ -18,33 +20,73 @@ from bimarkov.fitting.starts.drawing import (
     spread_rates,
     to_others,
 )
+from bimarkov.models import checks
 from bimarkov.models.arrivals import BMAP, MAP, MMPP, check_batches
 from bimarkov.models.continuous import with_diagonal
 
+GAPS_PER_INTERVAL = 4  # larger counts are thinned to this, since they say nothing of what happens within an interval
+USUAL_LARGEST_BATCH = 3
 
-def _gaps(records: Sequence[Record], sample: Sequence[Any]) -> Floats:
+
+class _Gaps(NamedTuple):
+    """Mean gaps, each over a run of `events` events."""
+
+    means: Floats
+    events: float = 1.0
+
+
+def _gaps(records: Sequence[Any], sample: Sequence[Any]) -> _Gaps:
+    if isinstance(records[0], Counts):
+        return _gaps_of_counts(sample if any(np.nansum(record.counts) for record in sample) else records)
     if not isinstance(records[0], Arrivals):
         raise InputError(
-            f"An arrival model cannot use {records[0]!r}. Give Arrivals(gaps) or Arrivals.from_times(times)."
+            f"An arrival model cannot use {records[0]!r}. "
+            "Give Arrivals(gaps), Arrivals.from_times(times) or Counts(counts, width)."
         )
     if not any(map(len, records)):
         raise InputError("There are no events, so no rate can be estimated. Give at least one gap.")
+    if tick := clock(sample):
+        return _gaps_of_ticks(sample, tick)
     gaps = np.concatenate([record.gaps for record in sample])
-    return gaps if gaps.any() else require_time(np.array([record.duration for record in sample]), "the gaps")
+    return _Gaps(gaps if gaps.any() else require_time(np.array([record.duration for record in sample]), "the gaps"))
 
 
-def _modulated(gaps: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _gaps_of_counts(records: Sequence[Counts]) -> _Gaps:
+    watched = [record.counts[~np.isnan(record.counts)] for record in records]
+    counts = np.concatenate(watched)
+    if not counts.any():
+        raise InputError("There are no events, so no rate can be estimated. Give at least one count above zero.")
+    return _evenly_spread(counts, np.repeat([record.width for record in records], [len(each) for each in watched]))
+
+
+def _gaps_of_ticks(records: Sequence[Arrivals], tick: float) -> _Gaps:
+    busy = [(busy_ticks(record, tick), len(record)) for record in records]
+    events = np.concatenate([np.diff(ticks.firsts, append=length) for ticks, length in busy])
+    if not len(events):
+        return _Gaps(np.array([record.duration for record in records]))
+    return _evenly_spread(events, (np.concatenate([ticks.empty_before for ticks, _ in busy]) + 1) * tick)
+
+
+def _evenly_spread(counts: NDArray[Any], widths: Floats) -> _Gaps:
+    """The gaps if each interval's events were evenly spaced in it."""
+    events = float(max(1, counts.sum() // (len(counts) * GAPS_PER_INTERVAL)))
+    so_far, times = np.append(0, np.cumsum(counts)), np.append(0.0, np.cumsum(widths))
+    stamps = np.interp(np.arange(0.5, so_far[-1], events), so_far, times)
+    return _Gaps(np.diff(stamps, prepend=stamps[-1] - times[-1]) / events, events)
+
+
+def _modulated(gaps: _Gaps, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Switching rates and event rates, for phases that last about as long as the runs that gave their rates."""
-    rates, run = spread_rates(gaps, count, rng)
-    return to_others(count, rng) * (rates / run * 10 ** rng.uniform(-1, 0, count))[:, None], rates
+    rates, run = spread_rates(gaps.means, count, rng)
+    return to_others(count, rng) * (rates / (run * gaps.events) * 10 ** rng.uniform(-1, 0, count))[:, None], rates
 
 
-def _silent_and_seen(number: int, gaps: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _silent_and_seen(number: int, gaps: _Gaps, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """A MAP: nearly an MMPP, nearly a renewal process, or anything between."""
     if number % 4 == 0:
         silent, rates = _modulated(gaps, count, rng)
         return silent, rates[:, None] * (0.8 * np.eye(count) + 0.2 * shares(rng, count, count))
-    silent, rates, entry = dwell_block(number % 4 - 1, gaps, count, rng)
+    silent, rates, entry = dwell_block(number % 4 - 1, gaps.means, count, rng)
     renewing = rng.random()
     return silent, rates[:, None] * (renewing * entry + (1 - renewing) * shares(rng, count, count))
 
@@ -86,10 +128,29 @@ def _size_counts(records: Sequence[Any], phases: int) -> Floats:
     return counts[1:]
 
 
-def bmap(records: Sequence[Record], sample: Sequence[Record], phases: Any = None) -> Drawer:
-    """MAPs in which each phase leans to its own batch sizes. A size that never occurs has rate zero."""
+def _guessed_size_counts(records: Sequence[Any], phases: int, largest: Any) -> Floats:
+    """The shares of each batch size to start from, where only counts were seen."""
+    if largest is None:
+        largest = min(USUAL_LARGEST_BATCH, max(int(np.fmax.reduce(record.counts, initial=1)) for record in records))
+    largest = checks.whole_number(largest, "largest_batch", 1)
+    check_batches(largest, phases)
+    return 1 / np.arange(1.0, largest + 1) ** 2
+
+
+def bmap(records: Sequence[Record], sample: Sequence[Record], phases: Any = None, largest_batch: Any = None) -> Drawer:
+    """MAPs in which each phase leans to its own batch sizes. A size that never occurs has rate zero.
+
+    Counts do not show the sizes, so there they run up to `largest_batch`.
+    """
     gaps, count = _gaps(records, sample), phase_count(phases)
-    frequencies = _size_counts(records, count)
+    if isinstance(records[0], Counts):
+        frequencies = _guessed_size_counts(records, count, largest_batch)
+        mean_size = np.average(np.arange(1, len(frequencies) + 1), weights=frequencies)
+        gaps = _Gaps(gaps.means * mean_size, gaps.events / mean_size)
+    elif largest_batch is None:
+        frequencies = _size_counts(records, count)
+    else:
+        raise InputError("largest_batch applies only to Counts, since Arrivals show their sizes. Leave it out.")
 
     def draw(number: int, rng: np.random.Generator) -> BMAP:
         silent, seen = _silent_and_seen(number, gaps, count, rng)
