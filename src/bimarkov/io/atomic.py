@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from bimarkov.errors import InputError
@@ -19,6 +20,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     An existing file keeps its permissions, and a link keeps pointing at it. A device or a pipe cannot be replaced,
     so it is sent the finished file instead.
     """
+    with _drafted(path) as (draft, deliver):
+        yield draft
+        deliver()
+
+
+def require_writable(path: str | os.PathLike[str]) -> None:
+    """Raise now what `replacing` would raise later, so that no long job is wasted. Nothing is changed."""
+    with _drafted(path):
+        pass
+
+
+@contextmanager
+def _drafted(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Callable[[], None]]]:
     given = Path(path)
     try:
         if given.is_dir():
@@ -33,8 +47,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".bimarkov-", dir=None if stream else target.parent) as folder:
             draft = Path(folder, given.name)
             draft.touch()
-            yield draft
-            (_send if stream else _replace)(draft, target)
+            yield draft, partial(_send if stream else _replace, draft, target)
     except BrokenPipeError:
         raise
     except OSError as error:

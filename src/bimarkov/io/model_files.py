@@ -64,6 +64,8 @@ def from_document(document: Any) -> Model:
 def to_json(value: Any, indent: str = "") -> str:
     """JSON with each row of a matrix on one line. Floats have the fewest digits that give them back exactly."""
     inner = indent + "  "
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     if isinstance(value, dict) and value:
         lines = (f"{inner}{to_json(key)}: {to_json(item, inner)}" for key, item in value.items())
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

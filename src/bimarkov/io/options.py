@@ -25,7 +25,28 @@ APPLIES_TO: dict[str, tuple[Kind, ...]] = {
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of `read`, which documents them. None leaves the matter to the file."""
+    """The keywords of `read`, and the command's flags for reading. None leaves the matter to the file.
+
+    Attributes:
+        kind: What a row of the file is.
+        column: The column of values, by name or by number from 0. Several make a vector series.
+        size: The column of batch sizes.
+        level: The column of the dwells' levels.
+        group: The column that names each row's record, or "none" for one record.
+        width: The length of a counting interval.
+        resolution: The tick of the clock, or 0 for exact stamps.
+        tail: The time watched after the last event.
+        censored: Whether the last dwell was cut short.
+        unit: "s", "ms", "us" or "ns": the unit of the file's times, which are then converted to seconds.
+        day_first: Whether 01/02/2024 is in February.
+        timezone: The zone of dates that have none, such as "Europe/Berlin".
+        sort: Whether to sort time stamps however disordered they are.
+        holes: "missing", "zero" or "skip": what empty rows and absent times mean in counts or a series.
+        decimal: The decimal mark, "." or ",".
+        header: Whether the table has a row of names.
+        skip: How many lines to pass over first.
+        encoding: The text's encoding, such as "cp1251".
+    """
 
     kind: Kind | None = None
     column: Column | Sequence[Column] | None = None

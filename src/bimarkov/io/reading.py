@@ -17,11 +17,19 @@ UNITS = {"times": "gaps", "gaps": "gaps", "dwells": "dwells", "counts": "counts"
 
 @dataclass(frozen=True)
 class Reading:
-    """The data in a file, as `read` returns it; the kind that it was read as; and one line on how it was read."""
+    """The data in a file, and how it was read.
+
+    Attributes:
+        data: What `read` returns.
+        kind: The kind that it was read as.
+        description: One line on how it was read.
+        role: What the name of its column says that it holds, such as "levels" or "counts", or None.
+    """
 
     data: Any
     kind: Kind
     description: str
+    role: str | None
 
 
 def read(
@@ -39,25 +47,7 @@ def read(
         path: The file.
         kind: "times", "gaps", "dwells", "counts" or "series".
         column: The column of values, by name or by number from 0; several make a vector series.
-        **options: Any of those below.
-
-    Keyword Args:
-        size: The column of batch sizes.
-        level: The column of the dwells' levels.
-        group: The column that names each row's record, or "none" for one record.
-        width: The length of a counting interval.
-        resolution: The tick of the clock, or 0 for exact stamps.
-        tail: The time watched after the last event.
-        censored: Whether the last dwell was cut short.
-        unit: "s", "ms", "us" or "ns": the unit of the file's times, which are then converted to seconds.
-        day_first: Whether 01/02/2024 is in February.
-        timezone: The zone of dates that have none, such as "Europe/Berlin".
-        sort: Whether to sort time stamps however disordered they are.
-        holes: "missing", "zero" or "skip": what empty rows and absent times mean in counts or a series.
-        decimal: The decimal mark, "." or ",".
-        header: Whether the table has a row of names.
-        skip: How many lines to pass over first.
-        encoding: The text's encoding, such as "cp1251".
+        **options: Any other attribute of `bimarkov.io.Options`, such as `group`, `width` or `unit`.
     """
     return read_table(path, kind, column, **options).data
 
@@ -76,7 +66,8 @@ def read_table(
     with open_table(os.fspath(path), settings) as table:
         choice = choose(table, kinds)
         records = Records(table, choice).all()
-        return Reading(records[0] if choice.group is None else records, choice.kind, _describe(table, choice, records))
+        data = records[0] if choice.group is None else records
+        return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]])
 
 
 def _describe(table: Table, choice: Choice, records: list[Any]) -> str:

@@ -64,3 +64,10 @@ def matrix(title: str, values: Floats, names: Sequence[str]) -> str:
     columns = {"from": [names[i] for i in sources], "to": [names[j] for j in targets]}
     note = f": the largest {len(largest)} of {count:,}" * bool(count > len(largest))
     return f"{title}{note}\n{table(columns | {'value': numbers(values[sources, targets])})}"
+
+
+def arrays(title: str, named: Mapping[str, Floats]) -> str:
+    """Every entry of some arrays, a row each, under the name by which Python would index it."""
+    entries = [(name, *entry) for name, values in named.items() for entry in np.ndenumerate(values)]
+    names = [f"{name}{list(index) or ''}" for name, index, _ in entries]
+    return f"{title}\n{table({'entry': names, 'value': [f'{value + 0.0:.6g}' for *_, value in entries]}, most=None)}"

@@ -10,6 +10,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary
 from bimarkov.errors import InputError
+from bimarkov.fitting.result import Fit
 from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel
 from bimarkov.models.base import Model
 from bimarkov.models.continuous import hollow
@@ -22,6 +23,24 @@ from bimarkov.report.tables import counted, matrix, number, numbers, printable, 
 def describe(model: Model) -> str:
     """What `print(model)` shows."""
     return "\n\n".join(filter(None, sections(model)))
+
+
+def describe_fit(fit: Fit) -> str:
+    """The fitted model, its likelihood, and how the fit ended."""
+    lines = [
+        describe_score(fit.log_likelihood, fit.observations),
+        f"{fit.reason[0].upper()}{fit.reason[1:]}.",
+        f"{counted(fit.starts, 'start')}; {counted(fit.iterations, 'iteration')} on the whole data.",
+    ]
+    if fit.discarded:
+        lines.append(f"Discarded {counted(len(fit.discarded), 'start')}. The last: {printable(fit.discarded[-1])}")
+    return describe(fit.model) + "\n\n" + "\n".join(lines)
+
+
+def describe_score(log_likelihood: float, observations: int) -> str:
+    """A log-likelihood, in all and for each observation."""
+    each = f" ({log_likelihood / observations:.6g} each)" if observations else ""
+    return f"Log-likelihood {log_likelihood:,.4f} on {counted(observations, 'observation')}{each}."
 
 
 def state_names(model: Any) -> list[str]:

@@ -1,0 +1,62 @@
+"""Results go to standard output or a file, and everything else to standard error."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.errors import InputError
+from bimarkov.io.atomic import require_writable
+from bimarkov.io.model_files import to_json
+from bimarkov.models.levels import level_of_states
+from bimarkov.report.tables import printable
+from bimarkov.report.text import state_names
+
+Columns = dict[str, Any]
+
+
+def note(text: str) -> None:
+    """One line on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(fields: Mapping[str, Any]) -> None:
+    print(to_json(dict(fields)))
+
+
+def check_output(path: str | None, inputs: Iterable[str]) -> None:
+    """Refuse, before any long work, a file that cannot be written or that is one of the inputs."""
+    if path is None or path == "-":
+        return
+    require_writable(path)
+    for name in inputs:
+        if Path(path).is_file() and Path(name).exists() and Path(path).samefile(name):
+            raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+
+
+def state_columns(model: Any, laws: Floats) -> Columns:
+    """A column of probabilities for each state, after one for each level where levels have several phases."""
+    columns = {}
+    if len(model.phases) > 1 and max(model.phases) > 1:
+        totals = np.add.reduceat(laws, np.cumsum([0, *model.phases[:-1]]), axis=1)
+        columns = {f"p_{printable(label)}": total for label, total in zip(model.labels, totals.T, strict=True)}
+    return columns | {f"p_{name}": law for name, law in zip(state_names(model), laws.T, strict=True)}
+
+
+def stacked(tables: Sequence[Columns]) -> Columns:
+    """The records' tables one below another, with a column that numbers the records if there are several."""
+    if len(tables) == 1:
+        return tables[0]
+    lengths = [len(next(iter(table.values()))) for table in tables]
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return {"record": np.repeat(np.arange(len(tables)), lengths)} | columns
+
+
+def path_columns(model: Any, states: Integers) -> Columns:
+    """A sequence of states as their phases, and as their levels' labels if there are several."""
+    level = level_of_states(model.phases)[states]
+    phase = states - np.cumsum([0, *model.phases])[level]
+    return {"level": np.array(model.labels)[level], "phase": phase} if len(model.phases) > 1 else {"phase": phase}

@@ -1,0 +1,124 @@
+import gzip
+import io
+import os
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bimarkov as bm
+from bimarkov.cli import inputs
+from bimarkov.engine.threads import thread_count
+from bimarkov.fitting.progress import Progress
+from bimarkov.fitting.starts import FAMILIES
+from bimarkov.io import Options, from_document, load
+from specimens import SPECIMENS
+
+
+def test_it_prints_saves_and_says_how_it_read(run):
+    done = run("fit gaps.csv --model mmpp --phases 2 -o m.json")
+    model = load("m.json")
+    assert (done.status, done.err) == (0, "Read 1,000 gaps from gaps.csv; column 'gap'.\n")
+    assert done.out.startswith(str(model))
+    assert f"Log-likelihood {model.log_likelihood(bm.read('gaps.csv')):,.4f} on 1,000 observations" in done.out
+    np.testing.assert_allclose(model.rates, SPECIMENS["mmpp"].rates, rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "keywords"),
+    [
+        ("--model MAP --phases 2 --seed 5 --starts 2 --tol 1e-4", {"phases": 2, "rng": 5, "starts": 2, "tol": 1e-4}),
+        (
+            "--start map.json --method em --max-iter 3 --tol 0 --initial estimate",
+            {"model": SPECIMENS["map"], "method": "em", "max_iter": 3, "tol": 0, "initial": "estimate"},
+        ),
+    ],
+)
+def test_json_is_what_python_finds(run, flags, keywords):
+    done, wanted = run(f"fit gaps.csv --json {flags}"), bm.fit(bm.read("gaps.csv"), **{"model": "map"} | keywords)
+    assert from_document(done.json["model"]) == wanted.model
+    for name in ("log_likelihood", "observations", "converged", "reason", "iterations"):
+        assert done.json[name] == getattr(wanted, name)
+    Path("result.json").write_text(done.out)
+    assert load("result.json") == wanted.model
+
+
+def test_every_family_says_what_it_reads():
+    assert set(inputs.KINDS_OF_FAMILY) >= set(FAMILIES)
+
+
+@pytest.mark.parametrize(
+    ("family", "chosen"),
+    {"mmpp": "mmpp", "bmap": "bmap", "continuous": "continuous", "mmmp": "continuous", "phase-type": "mmpp"}.items(),
+)
+def test_what_simulate_writes_is_fitted_with_no_flags(run, family, chosen):
+    run(f"simulate {family}.json -n 200 --seed 1 -o data.csv.gz")
+    done = run("fit data.csv.gz --json")
+    assert (done.json["model"]["family"], done.json["observations"]) == (chosen, 200)
+    assert f"Assuming --model {chosen}" in done.err
+
+
+def test_phases_may_differ_by_level(run):
+    run("simulate continuous.json -n 200 --seed 1 -o dwells.csv")
+    assert run("fit dwells.csv --phases 1,2 --starts 1 --json").json["model"]["phases"] == [1, 2]
+
+
+def test_the_family_settles_what_bare_numbers_are(run, monkeypatch):
+    text = Path("gaps.csv").read_text().removeprefix("gap\n")
+    Path("bare.txt").write_text(text)
+    assert "--kind" in run("fit bare.txt").err
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(text.encode()))))
+    assert run("fit bare.txt - --model mmpp --phases 1 --json").json["observations"] == 2000
+
+
+def test_every_reading_option_is_a_flag(run, monkeypatch):
+    seen = {}
+    monkeypatch.setattr(inputs, "read_table", lambda _, among, **options: seen.update(options) or bm.read(among[0]))
+    flags = (
+        "--kind gaps --column a --column 2 --size s --level l --group none --width 2 --resolution 0 --tail 1.5 "
+        "--censored --unit ms --no-day-first --timezone UTC --sort --holes zero --decimal , --no-header --skip 3 "
+        "--encoding cp1251"
+    )
+    wanted = ["gaps", ["a", "2"], "s", "l", "none", 2, 0, 1.5, True, "ms", False, "UTC", True, "zero", ",", False, 3]
+    for verb in ("fit", "score mmpp.json", "decode mmpp.json", "predict mmpp.json"):
+        seen.clear()
+        run(f"{verb} gaps.csv {flags}")
+        seen["column"] = list(seen["column"])
+        assert seen == dict(zip((field.name for field in fields(Options)), [*wanted, "cp1251"], strict=True))
+
+
+def test_threads_hold_only_during_the_fit(run, monkeypatch):
+    before, seen = thread_count(), set()
+    monkeypatch.setattr(Progress, "show", lambda *_: seen.add(thread_count()))
+    run("fit gaps.csv --start mmpp.json --threads 7")
+    assert (seen, thread_count()) == ({7}, before)
+
+
+def test_running_out_of_iterations_is_said(run):
+    done = run("fit gaps.csv --phases 2 --max-iter 2 --json")
+    assert done.json["converged"] is False
+    assert done.err.splitlines()[-1].startswith("Warning: The fit reached max_iter")
+
+
+def test_ctrl_c_prints_and_saves_the_best_so_far(run, monkeypatch):
+    def press(_, __, iteration, ___):
+        if iteration == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Progress, "show", press)
+    done, data = run("fit gaps.csv --start mmpp.json -o m.json"), bm.read("gaps.csv")
+    assert done.status == 130
+    assert "Interrupted, so this is the best model so far" in done.out
+    assert load("m.json").log_likelihood(data) > SPECIMENS["mmpp"].log_likelihood(data)
+
+
+def test_a_model_that_cannot_be_saved_is_still_printed(run, monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    done = run("fit gaps.csv --start mmpp.json -o mmpp.json")
+    assert (done.status, load("mmpp.json")) == (2, SPECIMENS["mmpp"])
+    assert "MMPP with 2 phases" in done.out
+    assert "No space left" in done.err
