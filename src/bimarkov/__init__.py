@@ -1,14 +1,20 @@
 """Bivariate Markov processes: fit, filter, predict and simulate."""
 
 from bimarkov.data import Arrivals, Counts, Dwells
-from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError
+from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError, SetAsideWarning
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit
 from bimarkov.io import read
+from bimarkov.io.model_files import load
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
 from bimarkov.models.base import Model
+from bimarkov.models.channels import Autoregression, Categorical, Channel, Gaussian, Poisson
+from bimarkov.models.channels.base import Forecast
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
+from bimarkov.models.discrete_chain import DiscreteChain
+from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.encoding import Statistics
+from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
 
 __all__ = [
@@ -17,17 +23,28 @@ __all__ = [
     "MMMP",
     "MMPP",
     "Arrivals",
+    "Autoregression",
+    "Categorical",
+    "Channel",
     "ContinuousChain",
     "ConvergenceWarning",
     "Counts",
+    "DiscreteChain",
+    "DiscretePhaseType",
     "Dwells",
     "Fit",
     "FitError",
+    "Forecast",
+    "Gaussian",
+    "HiddenChain",
     "ImpossibleDataError",
     "InputError",
     "Model",
     "PhaseType",
+    "Poisson",
+    "SetAsideWarning",
     "Statistics",
     "fit",
+    "load",
     "read",
 ]

@@ -15,3 +15,7 @@ class FitError(InputError):
 
 class ConvergenceWarning(UserWarning):
     """A fit stopped before it converged."""
+
+
+class SetAsideWarning(UserWarning):
+    """A fit treated some wild samples as missing."""

@@ -205,3 +205,12 @@ def _leap(
         ticks[event], seen[event] = skipped + 1, move
         state = move % n_states
     return len(ticks), state
+
+
+@kernel
+def regress(levels: Integers, coefficients: Floats, series: Floats) -> None:
+    """Turn noise into an autoregression, in place. `series` opens with the values before the first."""
+    lags = coefficients.shape[1]
+    for t in range(len(levels)):
+        for j in range(lags):
+            series[lags + t] += coefficients[levels[t], j] * series[lags + t - 1 - j]

@@ -10,12 +10,13 @@ import numpy as np
 
 from bimarkov.arrays import Seed
 from bimarkov.data import Record, as_records
-from bimarkov.errors import ConvergenceWarning, InputError
+from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 from bimarkov.fitting.excerpts import excerpts
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.search import Search, Settings
 from bimarkov.fitting.starts import draw_starts
+from bimarkov.fitting.wild import NONE_WILD, describe_wild, find_wild, without
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 
@@ -31,6 +32,7 @@ def fit(
     max_iter: int = 5000,
     tol: float = 1e-9,
     initial: str | None = None,
+    wild: str | None = None,
     rng: Seed = 0,
     progress: bool | None = None,
     **shape: Any,
@@ -46,12 +48,19 @@ def fit(
         tol: Stop when an iteration raises the log-likelihood by less than this per observation. With 0, never.
         initial: The law of the first state is "stationary", is a parameter to "estimate", or is "fixed" at the
             start's. The default is the first, or the last for a start that has its own initial law.
+        wild: Whether isolated samples far beyond all others in a hidden chain's series count as "missing", with a
+            warning, or are ones to "keep". The default is the first, or the last for plain EM.
         rng: The seed for the starts.
         progress: Whether to show progress on standard error. The default is to do so on a terminal.
-        **shape: For a family, its size: `phases` is a number for every level, or a list with one for each.
+        **shape: For a family, its size: `phases` is a number for every level, or a list with one for each. The
+            family "hidden" also takes `levels`, `channel` ("gaussian", "poisson", "categorical", "autoregression" or
+            a `Channel` to copy), `covariance` ("full" or "diagonal"), `lags`, and `dt` for a continuous chain.
     """
-    records, _ = as_records(data)
+    given, several = as_records(data)
     settings = _settings(model, method, max_iter, tol, initial)
+    screens = checks.choice(wild or ("keep" if method == "em" else "missing"), "wild", ("missing", "keep")) == "missing"
+    set_aside = find_wild(given, model, shape.get("channel")) if screens else {}
+    records = without(given, set_aside)
     if isinstance(model, Model):
         if unused := [name for name, value in {**shape, "starts": starts}.items() if value is not None]:
             raise InputError(f"{unused[0]} applies only to a family's name. Leave it out when starting from a model.")
@@ -80,6 +89,9 @@ def fit(
         reason = f"reached max_iter, {max_iter} iterations, before converging"
         if tol:
             warnings.warn(f"The fit {reason}. Raise max_iter, or fit on from its model.", ConvergenceWarning, 2)
+    if set_aside:
+        warnings.warn(describe_wild(given, set_aside), SetAsideWarning, 2)
+    lists = [set_aside.get(number, NONE_WILD) for number in range(len(records))]
     return Fit(
         model=best.point.model if isinstance(model, Model) else best.point.model.ordered(),
         log_likelihood=best.log_likelihood,
@@ -89,6 +101,7 @@ def fit(
         history=np.array(best.history),
         starts=len(candidates),
         discarded=tuple(search.discarded),
+        set_aside=lists if several else lists[0],
     )
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.models.base import Model
-from bimarkov.models.domains import UNVISITED
 from bimarkov.models.encoding import Arrays, Encoding, Expectation
 
 
@@ -55,7 +54,5 @@ class Problem:
 
     def step_sizes(self, point: Point) -> Floats:
         """For each coordinate, the multiple of the gradient that moves it about as far as a step of EM would."""
-        weights = (point.expectation.evidence[name].weight.ravel() for name in self.domains)
-        return np.concatenate(
-            [np.divide(0.25, w, out=np.zeros(len(w)), where=w > UNVISITED * w.max()) for w in weights]
-        )
+        weights = np.concatenate([point.expectation.evidence[name].weight.ravel() for name in self.domains])
+        return np.divide(0.25, weights, out=np.zeros(len(weights)), where=weights > 0)

@@ -1,6 +1,7 @@
 """What a fit returns."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from bimarkov.arrays import Floats
 from bimarkov.models.base import Model
@@ -19,6 +20,7 @@ class Fit:
         history: The log-likelihood of the winning start on the whole data, and then after each of its iterations.
         starts: How many starts were tried.
         discarded: Why each start that failed did so.
+        set_aside: The indices of the wild samples that count as missing, or for several records a list of them.
     """
 
     model: Model
@@ -29,6 +31,7 @@ class Fit:
     history: Floats = field(repr=False)
     starts: int
     discarded: tuple[str, ...] = field(repr=False)
+    set_aside: Any = field(repr=False)
 
     @property
     def iterations(self) -> int:

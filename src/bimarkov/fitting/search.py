@@ -64,7 +64,7 @@ class Search:
         sound = [climb for climb in self._field if not climb.flaw]
         if not sound or self._whole is None:
             return None
-        leader = max(sound, key=lambda climb: climb.log_likelihood)
+        leader = min(sound, key=_rank)
         if leader.problem.encoding is self._whole:
             return leader
         return self._climb(_with_trace_of_start(leader), self._whole)
@@ -110,7 +110,11 @@ class Search:
                 done += 1
         if not self._field:
             raise FitError(f"No start gave a usable model: {self.discarded[-1]}")
-        self._field = sorted(self._field, key=lambda climb: -climb.log_likelihood)
+        self._field = sorted(self._field, key=_rank)
+
+
+def _rank(climb: Climb) -> tuple[bool, float]:
+    return climb.problem.encoding.is_doubtful(climb.point.model), -climb.log_likelihood
 
 
 def _distinct(ranked: list[Climb]) -> list[Climb]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
@@ -11,17 +11,17 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data import Record, as_records
-from bimarkov.data.value import Value
 from bimarkov.engine.passes import DECODE, FILTER, LIKELIHOOD, SMOOTH
 from bimarkov.errors import InputError
 from bimarkov.models import checks
+from bimarkov.models.described import Described
 from bimarkov.models.domains import PROBABILITIES, RATES, Domain
 from bimarkov.models.encoding import Arrays, Encoding, Statistics
 
 MOST_SIMULATED = 10**9
 
 
-class Model(Value, ABC):
+class Model(Described):
     """An immutable bivariate Markov process.
 
     A model is its `structure`, which fitting never changes, and its `free` parameters. In the latter a generator has
@@ -39,19 +39,20 @@ class Model(Value, ABC):
             array.flags.writeable = False
         self._hold(free=free, structure=structure, **structure)
 
+    @classmethod
+    def unchecked(cls, free: Mapping[str, Floats], **structure: Any) -> Self:
+        """A model from parts that are known to be sound."""
+        model = object.__new__(cls)
+        model._set(dict(free), **structure)
+        return model
+
     def with_free(self, free: Mapping[str, Floats]) -> Self:
         """A model with the same structure and other free parameters. Nothing is checked."""
-        model = object.__new__(type(self))
-        model._set(dict(free), **self.structure)
-        return model
+        return self.unchecked(free, **self.structure)
 
     def domains(self) -> dict[str, Domain]:
         """The set in which each free parameter lives."""
         return {name: PROBABILITIES if name == "initial" else RATES for name in self.free}
-
-    @abstractmethod
-    def arguments(self) -> dict[str, Any]:
-        """The keywords with which the constructor builds this model."""
 
     @property
     @abstractmethod
@@ -131,7 +132,7 @@ class Model(Value, ABC):
     def predict(self, data: Any, horizon: Any = 1) -> Any:
         """The probability of each state `horizon` steps or time units after the record ends.
 
-        Several horizons give a row each.
+        Several horizons give a row each. For a series, the horizon counts samples.
         """
         records, several = as_records(data)
         horizons = checks.non_negative(checks.numbers(horizon, "horizon"), "horizon", "A horizon")
@@ -157,20 +158,6 @@ class Model(Value, ABC):
         from bimarkov.report.text import describe
 
         return describe(self)
-
-    def __repr__(self) -> str:
-        shown = (
-            f"{name}={value.tolist() if isinstance(value, np.ndarray) else value!r}"
-            for name, value in self.arguments().items()
-            if value is not None
-        )
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-    def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and repr(self) == repr(other)
-
-    def __hash__(self) -> int:
-        return hash(repr(self))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"free": self.free, **self.structure}

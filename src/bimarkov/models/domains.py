@@ -18,7 +18,8 @@ class Evidence(NamedTuple):
 
     gradient: Floats
     weight: Floats
-    """A quarter of the curvature of EM's objective in the domain's coordinates. For a rate, the time at risk."""
+    """A quarter of the curvature of EM's objective in the domain's coordinates. For a rate, the time at risk.
+    It is zero for a parameter on which the data are silent."""
     update: Floats
     """The values after a step of EM."""
 
@@ -26,7 +27,8 @@ class Evidence(NamedTuple):
     def of_rates(cls, values: Floats, pull: Floats, exposure: Floats) -> "Evidence":
         """For rates or probabilities, used `values * pull` times in `exposure` of time or visits, as in (6.3)."""
         visited = exposure > UNVISITED * exposure.max()
-        return cls(pull - exposure, exposure, np.divide(values * pull, exposure, out=values.copy(), where=visited))
+        update = np.divide(values * pull, exposure, out=values.copy(), where=visited)
+        return cls(pull - exposure, exposure * visited, update)
 
     @classmethod
     def of_probabilities(cls, values: Floats, pull: Floats) -> "Evidence":
@@ -71,4 +73,32 @@ class Probabilities(Rates):
         return np.asarray(2 * coordinates * gradient / (coordinates * coordinates).sum(axis=-1, keepdims=True))
 
 
-RATES, PROBABILITIES = Rates(), Probabilities()
+class Reals:
+    """Any numbers."""
+
+    def coordinates(self, values: Floats) -> Floats:
+        return values
+
+    def values(self, coordinates: Floats) -> Floats:
+        return coordinates
+
+    def pull_back(self, coordinates: Floats, gradient: Floats) -> Floats:
+        return gradient
+
+
+class AtLeast(NamedTuple):
+    """Numbers that are no less than a floor."""
+
+    floor: Floats
+
+    def coordinates(self, values: Floats) -> Floats:
+        return np.sqrt(np.maximum(values - self.floor, 0.0))
+
+    def values(self, coordinates: Floats) -> Floats:
+        return self.floor + coordinates * coordinates
+
+    def pull_back(self, coordinates: Floats, gradient: Floats) -> Floats:
+        return 2 * coordinates * gradient
+
+
+RATES, PROBABILITIES, REALS = Rates(), Probabilities(), Reals()

@@ -152,6 +152,10 @@ class Encoding(ABC, Generic[M]):
         """Why the model's likelihood means nothing, if it is heading for infinity on a quirk of these records."""
         return None
 
+    def is_doubtful(self, model: M) -> bool:
+        """Whether the model seems to owe its likelihood to a coincidence, so that any other optimum is preferred."""
+        return False
+
     def observation_at(self, record: int, position: int) -> int:
         """The user's index for a position in a record's part of the track."""
         return position
@@ -169,11 +173,9 @@ class Encoding(ABC, Generic[M]):
 
     def start_score(self, law: Floats, first_states: Floats) -> float:
         """The term of EM's objective that comes from the first state."""
-        shares = np.append(law, 0.0)[self.slots]
-        counts = np.append(first_states, 0.0)[self.slots]
-        used = counts > 1e-30
+        used, masses = first_states > 1e-30, np.append(law, 0.0)[self._first_slots].sum(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return float(counts[used] @ np.log((shares / shares.sum(axis=1, keepdims=True))[used]))
+            return float(first_states[used] @ np.log(law[used]) - np.log(masses).sum())
 
     def _sweep(self, model: M, request: Request) -> Outcome:
         return sweep(self.step(model), request)

@@ -71,7 +71,7 @@ def level_index(labels: Sequence[Label], level: Any) -> int:
 
 
 def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers, noun: str) -> NDArray[np.uint16]:
-    """The position of each value among the labels. `edges` says where the records meet, for the error message."""
+    """The position of each value among the labels, and any for NaN. `edges` says where the records meet."""
     names = np.array(labels)
     if (values.dtype.kind == "U") != (names.dtype.kind == "U"):  # a file's "1" and a model's 1 are the same level
         names = names.astype(str) if values.dtype.kind == "U" else _as_numbers(labels)
@@ -79,11 +79,13 @@ def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers
     indices = np.empty(len(values), np.uint16)
     for start, chunk in chunks(values):
         found = order[np.searchsorted(names[order], chunk).clip(max=len(names) - 1)]
-        for at in start + np.flatnonzero(names[found] != chunk)[:1]:
+        for at in start + np.flatnonzero((names[found] != chunk) & (chunk == chunk))[:1]:
             record = np.searchsorted(edges, at, side="right") - 1
             place = f"{noun} {at - edges[record]}" + (f" of record {record}" if len(edges) > 2 else "")
+            value = f"{values[at]:.15g}" if values.dtype.kind == "f" else repr(values[at].item())
+            known = list(labels) if len(labels) <= 20 else f"{len(labels):,} others"
             raise InputError(
-                f"{place.capitalize()} is {values[at].item()!r}, but the model knows only {list(labels)}. "
+                f"{place.capitalize()} is {value}, but the model knows only {known}. "
                 "Correct the data, or give the model these labels."
             )
         indices[start : start + len(chunk)] = found

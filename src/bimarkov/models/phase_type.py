@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,7 @@ import numpy as np
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data import Arrivals, Record, Series
 from bimarkov.data.checks import spans
-from bimarkov.engine.lookup import Lookup
-from bimarkov.engine.passes import SCORE
-from bimarkov.engine.stage import Pair
-from bimarkov.engine.sweep import Outcome, Request, sweep
-from bimarkov.engine.track import Track
+from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.wait import Wait
 from bimarkov.errors import InputError
 from bimarkov.models import checks
@@ -24,6 +21,7 @@ from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_
 from bimarkov.models.domains import PROBABILITIES, RATES, Domain, Evidence
 from bimarkov.models.dwell_encoding import DwellEncoding
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
+from bimarkov.models.flows import log_flow
 
 
 def samples_of(record: Record) -> tuple[Floats, bool]:
@@ -211,14 +209,4 @@ class PhaseType(ContinuousModel):
 
 
 def _log_flow(start: Floats, moves: Floats, exits: Floats, end: Floats, x: Any, outside: tuple[float, float]) -> Any:
-    """`log(start @ exp(S x) @ end)` for each x, and the values `outside` below zero and at infinity."""
-    x = np.asarray(x, dtype=np.float64)
-    result = np.select([x < 0, x == math.inf], outside, math.nan)
-    inside = (x >= 0) & (x < math.inf)
-    if count := int(inside.sum()):
-        track = Track(x[inside][:, None], None, np.ones(count, np.int64))
-        wait = Wait.of(moves[None], exits[None], float(track.values.max()), np.array([0.0, 2.0]))
-        step = Pair.of(wait, Lookup.of(np.array([np.diag(end)] * 2)))
-        request = Request(track, np.tile(start, (count, 1)), np.ones((count, len(start))), SCORE)
-        result[inside] = sweep(step, request).rows[:, 0]
-    return result[()]
+    return log_flow(start, partial(Wait.of, moves[None], exits[None]), end, x, outside)

@@ -8,8 +8,8 @@ import numpy as np
 
 from bimarkov.data import Record
 from bimarkov.errors import InputError
-from bimarkov.fitting.starts import arrivals, dwells
-from bimarkov.fitting.starts.drawing import Drawer
+from bimarkov.fitting.starts import arrivals, discrete, dwells, hidden
+from bimarkov.fitting.starts.drawing import Drawer, start_count
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 
@@ -21,6 +21,8 @@ FAMILIES: dict[str, Callable[..., Drawer]] = {
     "continuous": dwells.continuous,
     "mmmp": dwells.mmmp,
     "phase-type": dwells.phase_type,
+    "discrete": discrete.discrete,
+    "hidden": hidden.hidden,
 }
 MOST_STARTS = 10_000
 
@@ -41,6 +43,5 @@ def draw_starts(
         raise InputError(f"The family {name!r} has no option {key!r}. Its size is set by {', '.join(keywords)}.")
     draw = FAMILIES[name](records, sample, **shape)
     first = draw(0, rng.spawn(1)[0])
-    states = len(first.links)
-    count = min(2 * states**2 - 1, 48) if count is None else checks.whole_number(count, "starts", 1, MOST_STARTS)
+    count = start_count(len(first.links)) if count is None else checks.whole_number(count, "starts", 1, MOST_STARTS)
     return [first, *(draw(number, stream) for number, stream in enumerate(rng.spawn(count - 1), 1))]

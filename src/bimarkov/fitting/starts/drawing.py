@@ -14,6 +14,11 @@ Drawer: TypeAlias = Callable[[int, np.random.Generator], Model]
 """Gives the start with a given number. The number chooses its style, so that a few starts cover them all."""
 
 
+def start_count(states: int) -> int:
+    """How many starts a model of this size gets by default."""
+    return min(2 * states**2 - 1, 48)
+
+
 def phase_count(phases: Any, name: str = "phases") -> int:
     """The number of phases in one level."""
     if phases is None:

@@ -1,0 +1,124 @@
+"""Whole paths of a hidden chain in discrete time: the likeliest one, and random ones.
+
+Both work in logarithms, so nothing underflows, and here the lanes hold the states of one step. The forward kernels
+take a chunk of samples at a time. `logs[k, t]` is the log-density of sample t under law k, and state j has law
+`laws[j]`. `moves` has the log transition matrix and then a row for the first state, padded to whole tiles of lanes.
+`scores` carries the vector from chunk to chunk, and `opens[t]` says whether sample t begins a record. They
+return whether the samples were possible.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.engine.jit import inline, kernel
+from bimarkov.engine.lanes import WIDTH, exp_like, larger, log, plain, where
+from bimarkov.engine.rows import entries, rows
+
+Bytes = NDArray[np.uint8]
+VERY_LOW = -1e300
+
+
+def padded_logs(P: Floats, start: Floats) -> Floats:
+    """The `moves` of the kernels."""
+    n = len(P)
+    moves = np.zeros((n + 1, -(-n // WIDTH) * WIDTH))
+    moves[:n, :n], moves[n, :n] = P, start
+    with np.errstate(divide="ignore"):
+        return np.log(moves)
+
+
+@inline
+def _absorb(logs: Floats, t: int, laws: Integers, reached: Floats, scores: Floats) -> bool:
+    """Add a sample's log-densities, keeping both them and the scores near zero so that no digit is lost."""
+    peak, top = VERY_LOW, VERY_LOW
+    for k in range(len(logs)):
+        peak = max(peak, logs[k, t])
+    for j in range(len(laws)):
+        top = max(top, reached[j])
+    possible = False
+    for j in range(len(laws)):
+        scores[j] = (reached[j] - top) + (logs[laws[j], t] - peak)
+        possible |= scores[j] > -math.inf
+    return possible
+
+
+@inline
+def _best(scores: Floats) -> int:
+    best = 0
+    for j in range(1, len(scores)):
+        best = j if scores[j] > scores[best] else best
+    return best
+
+
+@kernel
+def find_best_sources(
+    moves: Floats, logs: Floats, laws: Integers, opens: Flags, scores: Floats, sources: Bytes, spare: Floats
+) -> bool:
+    """Viterbi's recursion: `sources[t, j]` gets the best state before j. At an opening, that ends the last record."""
+    n, tiles = len(laws), moves.shape[1] // WIDTH
+    for t in range(len(opens)):
+        for tile in range(tiles):
+            column = rows(moves) + tile
+            if opens[t]:
+                best, source = column[n * tiles], plain(_best(scores))
+            else:
+                best, source = column[0] + entries(scores)[0], plain(0.0)
+                for i in range(1, n):
+                    score = column[i * tiles] + entries(scores)[i]
+                    best, source = larger(score, best), where(score > best, i, source)
+            rows(spare)[tile], rows(spare)[tiles + tile] = best, source
+        for j in range(n):
+            sources[t, j] = int(spare[1, j])
+        if not _absorb(logs, t, laws, spare[0], scores):
+            return False
+    return True
+
+
+@kernel
+def trace_back(sources: Bytes, state: int, path: Integers) -> None:
+    """Follow the best sources from the last state."""
+    for t in range(len(path) - 1, -1, -1):
+        path[t] = state
+        state = sources[t, state]
+
+
+@kernel
+def filter_logs(
+    moves: Floats, logs: Floats, laws: Integers, opens: Flags, scores: Floats, filtered: Floats, spare: Floats
+) -> bool:
+    """Write the logarithm of the filter, up to a constant in each row."""
+    n, tiles = len(laws), moves.shape[1] // WIDTH
+    for t in range(len(opens)):
+        for tile in range(tiles):
+            column, top, total = rows(moves) + tile, plain(VERY_LOW), plain(0.0)
+            for i in range(n):
+                top = larger(column[i * tiles] + entries(scores)[i], top)
+            for i in range(n):
+                total += exp_like(total, column[i * tiles] + entries(scores)[i] - top)
+            rows(spare)[tile] = column[n * tiles] if opens[t] else top + log(total)
+        if not _absorb(logs, t, laws, spare[0], scores):
+            return False
+        for j in range(n):
+            filtered[t, j] = scores[j]
+    return True
+
+
+@kernel
+def draw_back(moves: Floats, filtered: Floats, opens: Flags, uniforms: Floats, path: Integers, spare: Floats) -> None:
+    """Draw each state given the next, from the last sample to the first."""
+    length, n = filtered.shape
+    for t in range(length - 1, -1, -1):
+        closes, top, total = t == length - 1 or opens[t + 1], VERY_LOW, 0.0
+        for i in range(n):
+            spare[i] = filtered[t, i] + (0.0 if closes else moves[i, path[t + 1]])
+            top = max(top, spare[i])
+        for i in range(n):
+            total += math.exp(spare[i] - top)
+            spare[i] = total
+        state = 0
+        while state < n - 1 and spare[state] <= uniforms[t] * total:
+            state += 1
+        path[t] = state

@@ -1,0 +1,141 @@
+"""What the channels with normal noise share: moments about the model's own centres, and a floor under variances."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.data.checks import chunks
+from bimarkov.engine.emission import Table
+from bimarkov.engine.stage import Stage
+from bimarkov.models.channels.base import FEWEST_SAMPLES, Channel
+from bimarkov.models.channels.emissions import Emissions
+from bimarkov.models.domains import AtLeast, Domain, Evidence
+from bimarkov.models.encoding import Arrays
+
+MOMENTS = ("count", "deviations", "squares")
+SURVEYED = 2**15
+
+
+def rounding_variance(values: Floats) -> float:
+    """The variance of rounding to the spacing of these values, q**2 / 12.
+
+    For readings in whole units q is that unit. For others it is a short distance between neighbouring values, far
+    below any real spread, which only keeps a law that closes in on one sample from an infinite density.
+    """
+    distinct = np.unique(values[:: -(-len(values) // SURVEYED) | 1])
+    distinct = distinct[distinct == distinct]
+    spaces, noise = np.diff(distinct), 1e-15 * np.abs(distinct)
+    spaces = np.sort(spaces[spaces > noise[1:]])
+    spacing = spaces[len(spaces) // 20] if len(spaces) else noise.max(initial=0.0)
+    return float(np.clip(spacing, 1e-145, 1e145) ** 2 / 12)
+
+
+def variance_evidence(variances: Floats, count: Floats, before: Floats, after: Floats, floor: Floats) -> Evidence:
+    """From the weighted sums of squares about the means as they are `before` and `after` their own update."""
+    visited, floor = count > FEWEST_SAMPLES, np.minimum(floor, variances)
+    gradient = (before / variances - count) / (2 * variances)
+    weight = (count * (1 - floor / variances) / variances + np.abs(gradient)) / 2
+    update = np.maximum(np.divide(after, count, out=variances.copy(), where=visited), floor)
+    return Evidence(gradient, weight * visited, update)
+
+
+class NormalChannel(Channel):
+    """A channel whose M-step needs only weighted sums of 1, of deviations from a centre, and of their squares."""
+
+    variances: Floats
+
+    @abstractmethod
+    def stage(self, edges: Integers, origin: float) -> Stage:
+        """The stage that gathers the moments. `origin` is a typical sample."""
+
+    @abstractmethod
+    def moments_about(self, samples: Floats, weights: Floats, origin: float) -> Arrays:
+        """What the stage gathers, for given weights."""
+
+    @abstractmethod
+    def evidence_from(self, moments: Arrays, origin: float, floor: Floats) -> dict[str, Evidence]:
+        """What the moments say about each parameter. No variance is lowered past the floor."""
+
+    @abstractmethod
+    def floor(self, samples: Floats) -> Floats:
+        """The least variance, for each component, that these samples can show."""
+
+    def domains_for(self, origin: float, floor: Floats) -> dict[str, Domain]:
+        """The domains that match `evidence_from`."""
+        return self.domains() | {"variances": AtLeast(np.minimum(floor, self.variances))}
+
+    def spreads(self) -> Floats:
+        """The logarithm of each law's standard deviation, averaged over its components."""
+        return np.log(self.variances).reshape(len(self), -1).mean(axis=1) / 2
+
+    def emissions(self, samples: Floats) -> Emissions:
+        return NormalEmissions(self, samples)
+
+    def reestimate(self, samples: Floats, weights: Floats) -> Self:
+        origin = typical(samples)
+        evidence = self.evidence_from(self.moments_about(samples, weights, origin), origin, self.floor(samples))
+        return self.with_free({name: found.update for name, found in evidence.items()})
+
+
+def typical(samples: Floats) -> float:
+    """The median of the first values that are not missing."""
+    for _, chunk in chunks(samples):
+        for values in (chunk[:64].ravel(), chunk.ravel()):
+            known = np.sort(values[values == values][:64])
+            if len(known):
+                return float(known[len(known) // 2])
+    return 0.0
+
+
+class NormalEmissions(Emissions):
+    """Samples whose densities and moments the sweep computes as it goes."""
+
+    def __init__(self, channel: NormalChannel, samples: Floats) -> None:
+        super().__init__(samples)
+        self.rows, self.origin, self._channel = samples.reshape(len(samples), -1), typical(samples), channel
+
+    @cached_property
+    def floor(self) -> Floats:
+        return self._channel.floor(self.samples)
+
+    def stage(self, channel: NormalChannel, edges: Integers) -> Stage:
+        return channel.stage(edges, self.origin)
+
+    def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
+        shape = (-1,) if self.samples.ndim == 1 else None
+        return {name: sums.reshape(shape or sums.shape) for name, sums in zip(MOMENTS, gradient, strict=True)}
+
+    def findings(
+        self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]
+    ) -> tuple[dict[str, Evidence], Callable[[], Arrays]]:
+        moments = self._moments(channel, gradient, shares)
+        return channel.evidence_from(moments, self.origin, self.floor), lambda: moments
+
+    def domains(self, channel: NormalChannel) -> dict[str, Domain]:
+        return channel.domains_for(self.origin, self.floor)
+
+    def is_doubtful(self, channel: NormalChannel, counts: Floats) -> bool:
+        """Whether some law is a narrow spike on a handful of samples that happen to lie close together."""
+        spreads = channel.spreads()
+        few = counts < 2 * (self.samples[0].size + 2)
+        return bool(np.any(few & (spreads < spreads[counts.argmax()] - np.log(5))))
+
+
+class PatchyEmissions(NormalEmissions):
+    """Correlated samples, some of which lack only some components. The channel fills those in for each law."""
+
+    def __init__(self, channel: NormalChannel, samples: Floats) -> None:
+        super().__init__(channel, samples)
+        self.rows = np.arange(len(samples), dtype=np.float64)[:, None]
+
+    def stage(self, channel: NormalChannel, edges: Integers) -> Stage:
+        return Table.of(edges, self.log_densities(channel, slice(None)).T, gathers=False)
+
+    def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
+        return channel.moments_about(self.samples, shares(), self.origin)

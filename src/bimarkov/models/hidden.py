@@ -1,0 +1,148 @@
+"""The hidden bivariate chain of the 2015 paper, of which the hidden Markov model is a special case."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bimarkov.arrays import Floats, Integers
+from bimarkov.data import Record
+from bimarkov.data.checks import span
+from bimarkov.engine.exponential import Exponential
+from bimarkov.errors import InputError
+from bimarkov.models.channels.base import Channel
+from bimarkov.models.continuous import reordered
+from bimarkov.models.continuous_chain import ContinuousChain, LevelModel
+from bimarkov.models.discrete_chain import DiscreteChain
+from bimarkov.models.domains import Domain
+from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
+from bimarkov.models.levels import level_of_states
+from bimarkov.models.stepped import SteppedModel
+
+
+class HiddenChain(SteppedModel):
+    """A chain that is seen only through a channel, which has a law for each level or for each state.
+
+    The chain is a `DiscreteChain`, or a `ContinuousChain` or `MMMP` that is sampled every `dt`.
+
+    >>> from bimarkov import Gaussian
+    >>> model = HiddenChain(DiscreteChain([[0.9, 0.1], [0.2, 0.8]]), Gaussian(means=[0, 5], variances=1))
+    >>> model.decode([0.3, -0.8, 5.2, 4.6]).tolist()
+    [0, 0, 1, 1]
+    """
+
+    family = "hidden"
+    dt: float | None
+    _chain: DiscreteChain | LevelModel  # these two give the structure; their parameters may be out of date
+    _channel: Channel
+
+    def __init__(self, chain: DiscreteChain | LevelModel, channel: Channel, dt: Any = None) -> None:
+        if not isinstance(chain, DiscreteChain | LevelModel):
+            raise InputError(f"chain is a {type(chain).__name__}. Give a DiscreteChain, ContinuousChain or MMMP.")
+        if not isinstance(channel, Channel):
+            raise InputError(f"channel is a {type(channel).__name__}. Give a Channel, such as Gaussian or Poisson.")
+        if len(channel) not in (len(chain.phases), sum(chain.phases)):
+            raise InputError(
+                f"The channel has {len(channel)} laws, but the chain has {len(chain.phases)} levels and "
+                f"{sum(chain.phases)} states. Give one law for each level, or one for each state."
+            )
+        for name in channel.free.keys() & {"initial", *chain.free}:
+            raise InputError(f"The channel and the chain both have a parameter {name!r}. Rename the channel's.")
+        dt = None if dt is None else span(dt, "dt")
+        if isinstance(chain, DiscreteChain) and dt is not None:
+            raise InputError(f"dt is {dt:g}, but a DiscreteChain takes one step for each sample. Leave dt out.")
+        if isinstance(chain, LevelModel) and not dt:
+            raise InputError(f"dt is {dt}, but the chain runs in continuous time. Give the time between samples.")
+        self._set(
+            chain.free | channel.free, _chain=chain, _channel=channel, dt=dt, phases=chain.phases, labels=chain.labels
+        )
+
+    @classmethod
+    def from_hmmlearn(cls, model: Any) -> HiddenChain:
+        """The same model as a fitted GaussianHMM, PoissonHMM or CategoricalHMM of hmmlearn."""
+        from bimarkov.models.hmmlearn import chain_and_channel
+
+        return cls(*chain_and_channel(model))
+
+    def to_hmmlearn(self, **options: Any) -> Any:
+        """The same model in hmmlearn, with this model's states. `options` go to its constructor."""
+        from bimarkov.models.hmmlearn import estimator
+
+        law = self.stationary if self.initial is None else self.initial
+        return estimator(law, self.P, self.channel.take(self.laws), options)
+
+    @cached_property
+    def chain(self) -> DiscreteChain | LevelModel:
+        """The hidden chain."""
+        return self._chain.with_free({name: each for name, each in self.free.items() if name not in self._channel.free})
+
+    @cached_property
+    def channel(self) -> Channel:
+        return self._channel.with_free({name: self.free[name] for name in self._channel.free})
+
+    @cached_property
+    def _exponential(self) -> Exponential:
+        return Exponential(self.chain.links, self.dt or 0.0)
+
+    @property
+    def P(self) -> Floats:
+        return self.chain.H if isinstance(self.chain, DiscreteChain) else self._exponential.matrix
+
+    @property
+    def links(self) -> Floats:
+        return self.chain.links
+
+    def dwell(self, level: Any) -> Any:
+        """The long-run law of a stay in a level: in steps, or in time if the chain is continuous."""
+        return self.chain.dwell(level)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"chain": self.chain, "channel": self.channel, "dt": self.dt}
+
+    def domains(self) -> dict[str, Domain]:
+        return self.chain.domains() | self.channel.domains()
+
+    def ordered(self) -> Self:
+        """The same process with its levels in ascending order of the channel's mean, if the chain is not an MMMP.
+
+        The labels stay in place.
+        """
+        chain, levels = self.chain, level_of_states(self.phases)
+        if not isinstance(chain, DiscreteChain | ContinuousChain):
+            return self
+        ranks = self.channel.ranks()[self.laws]
+        by_level = np.argsort(np.bincount(levels, ranks) / self.phases, kind="stable")
+        leaving = (chain.links * (levels[:, None] != levels)).sum(axis=1)
+        order = np.lexsort((leaving, ranks, np.argsort(by_level)[levels]))
+        free = reordered(chain.free, order, {"H": (0, 1), "G": (0, 1)})
+        chain = chain.unchecked(free, phases=tuple(self.phases[level] for level in by_level), labels=self.labels)
+        laws = by_level if len(self.channel) == len(self.phases) else order
+        return type(self)(chain, self.channel.take(laws), self.dt)
+
+    def encode(self, records: Sequence[Record]) -> Encoding[Any]:
+        return self.encode_series(records)
+
+    def start_in_time(self) -> Start:
+        return self.chain.start_in_time()
+
+    def chain_findings(self, pull: Floats, last_states: Floats) -> Findings:
+        chain = self.chain
+        if isinstance(chain, DiscreteChain):
+            return chain.chain_findings(pull, last_states)
+        gradient = self._exponential.pull_back(pull)
+        on_moves, occupation = np.array([gradient, gradient]), gradient.diagonal()
+        return Findings(chain.evidence(on_moves, occupation), lambda: chain.tallies(on_moves, occupation))
+
+    def decoded(self, states: Integers) -> Any:
+        plain = self.labels == tuple(range(sum(self.phases)))
+        return states if plain else np.array(self.labels)[level_of_states(self.phases)][states]
+
+    def _by_constructor_name(self, gradient: Arrays) -> Arrays:
+        return self.channel.by_constructor_name(gradient)
+
+    def _simulate(self, n: int, rng: np.random.Generator, states: bool) -> tuple[Any, Any]:
+        path = self._simulate_states(n, rng)
+        return self.channel.sample(self.laws[path], rng), path
