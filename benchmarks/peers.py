@@ -1,0 +1,42 @@
+"""The peers' own timings."""
+
+import logging
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import bimarkov as bm
+from benchmarks.harness import Unavailable, seconds
+
+R_PROGRAM = """
+suppressMessages(library(HiddenMarkov))
+numbers <- readBin(commandArgs(TRUE)[1], "double", 1e8)
+r <- numbers[1]; iterations <- numbers[2]; Q <- matrix(numbers[2 + 1:(r * r)], r, byrow = TRUE)
+rates <- numbers[2 + r * r + 1:r]; gaps <- numbers[-(1:(2 + r * r + r))]
+model <- mmpp(c(0, cumsum(gaps)), Q, rep(1 / r, r), rates)
+control <- bwcontrol(maxiter = iterations, prt = FALSE, tol = 0)
+cat(median(replicate(3, system.time(BaumWelch(model, control))[["elapsed"]])) / iterations)
+"""
+
+
+def r_iteration(gaps: np.ndarray, model: bm.MMPP, iterations: int = 2) -> float:
+    """Seconds for one EM iteration of R's HiddenMarkov, not counting start-up or reading."""
+    if not shutil.which("Rscript"):
+        raise Unavailable("Rscript is not on the PATH. Install conda-forge's r-hiddenmarkov.")
+    with tempfile.TemporaryDirectory() as folder:
+        program, numbers = Path(folder, "peer.R"), Path(folder, "numbers")
+        program.write_text(R_PROGRAM)
+        np.concatenate([[len(model.rates), iterations], model.Q.ravel(), model.rates, gaps]).tofile(numbers)
+        return float(subprocess.run(["Rscript", program, numbers], capture_output=True, check=True).stdout)
+
+
+def hmmlearn_fit(model: bm.HiddenChain, records: list[np.ndarray], iterations: int, repeats: int = 3) -> float:
+    """Seconds for some EM iterations of hmmlearn in its faster mode."""
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    X, lengths = np.concatenate(records).reshape(sum(map(len, records)), -1), list(map(len, records))
+    options = {"implementation": "scaling", "n_iter": iterations, "tol": -np.inf}
+    peers = [model.to_hmmlearn(**options) for _ in range(repeats)]
+    return seconds(lambda: peers.pop().fit(X, lengths), repeats, warm=False)

@@ -1,0 +1,1 @@
+"""Studies of accuracy that take too long for the tests. Run each as `python -m benchmarks.studies.NAME`."""
