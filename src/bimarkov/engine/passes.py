@@ -201,7 +201,7 @@ def _begin(room: _Room, tile: Integers, alphas: Rows, betas: Rows, n: int) -> in
 @subroutine
 def _turn(room: _Room, alpha: Rows, n: int, scale: Lanes) -> None:
     """End the forward pass. Divide both vectors by their product, so that each is the gradient for the other."""
-    product = dot(alpha, room.beta, 1, n)
+    product = where(room.lengths[0] > 0.0, dot(alpha, room.beta, 1, n), 1.0)  # a spare lane's might be zero
     room.scale[0], room.report[LOG_SCALE], room.report[LOG_END] = scale, log(scale), log(product)
     for j in range(n):
         alpha[j] /= product
