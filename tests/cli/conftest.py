@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from bimarkov.cli import main
-from bimarkov.io import write
-from specimens import SPECIMENS
+from bimarkov.io import save, write
+from specimens import SAVABLE
 
 
 class Run(NamedTuple):
@@ -39,9 +39,9 @@ def _parsed(cells):
 @pytest.fixture(scope="session")
 def samples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
-    for family, model in SPECIMENS.items():
-        model.save(folder / f"{family}.json")
-    write(SPECIMENS["mmpp"].simulate(1000, rng=1), folder / "gaps.csv")
+    for family, model in SAVABLE.items():
+        save(model, folder / f"{family}.json")
+    write(SAVABLE["mmpp"].simulate(1000, rng=1), folder / "gaps.csv")
     return folder
 
 

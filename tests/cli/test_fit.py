@@ -12,7 +12,7 @@ from bimarkov.cli import inputs
 from bimarkov.engine.threads import thread_count
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.starts import FAMILIES
-from bimarkov.io import Options, from_document, load
+from bimarkov.io import Options, from_document, load, write_columns
 from specimens import SPECIMENS
 
 
@@ -50,13 +50,71 @@ def test_every_family_says_what_it_reads():
 
 @pytest.mark.parametrize(
     ("family", "chosen"),
-    {"mmpp": "mmpp", "bmap": "bmap", "continuous": "continuous", "mmmp": "continuous", "phase-type": "mmpp"}.items(),
+    {
+        "mmpp": "mmpp --phases 2",
+        "bmap": "bmap --phases 2",
+        "continuous": "continuous --phases 2",
+        "mmmp": "continuous --phases 2",
+        "phase-type": "mmpp --phases 2",
+        "discrete": "discrete --phases 2",
+        "discrete-phase-type": "hidden --levels 2 --channel gaussian",
+        "hidden": "hidden --levels 2 --channel gaussian",
+        "hidden-vector": "hidden --levels 2 --channel gaussian",
+        "hidden-poisson": "hidden --levels 2 --channel poisson",
+    }.items(),
 )
 def test_what_simulate_writes_is_fitted_with_no_flags(run, family, chosen):
     run(f"simulate {family}.json -n 200 --seed 1 -o data.csv.gz")
     done = run("fit data.csv.gz --json")
-    assert (done.json["model"]["family"], done.json["observations"]) == (chosen, 200)
-    assert f"Assuming --model {chosen}" in done.err
+    assert (done.json["model"]["family"], done.json["observations"]) == (chosen.split()[0], 200)
+    assert f"Assuming --model {chosen}." in done.err
+
+
+def test_counts_go_to_an_arrival_model(run):
+    run("simulate mmpp.json -n 300 --seed 1 --width 0.5 -o counts.csv")
+    np.testing.assert_allclose(run("fit counts.csv --json").json["model"]["rates"], [1, 20], rtol=0.3)
+    assert run("decode mmpp.json counts.csv").columns["time"][-1] == 150
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "flags", "assumed"),
+    [
+        ("value", [0, 1], "", "--model discrete --phases 2"),
+        ("state", [1, 2, 3], "", "--model discrete --phases 2"),
+        ("level", range(-98, -80), "", "--model hidden --levels 2 --channel gaussian"),
+        ("count", range(9), "--model hidden", "--levels 2 --channel gaussian"),
+        ("count", np.arange(9) / 2, "", "--model hidden --levels 2 --channel gaussian"),
+        ("value", list("abc"), "--levels 2", "--model hidden --channel categorical"),
+        ("x", np.arange(50) / 7, "--lags 1", "--model hidden --levels 2 --channel autoregression"),
+        ("x", np.arange(50) / 7, "--model hidden --phases 1,1,1", "--channel gaussian"),
+    ],
+)
+def test_what_is_assumed_of_a_series(run, name, values, flags, assumed):
+    write_columns({name: np.random.default_rng(0).choice(values, 100)}, "series.csv")
+    done = run(f"fit series.csv --starts 1 --max-iter 1 --tol 0 {flags}")
+    assert (done.status, done.err.splitlines()[1]) == (0, f"Assuming {assumed}.")
+
+
+def test_the_flags_of_hidden_chains_reach_the_fit(run):
+    run("simulate hidden-vector.json -n 200 --seed 1 -o y.csv")
+    model = from_document(run("fit y.csv --levels 3 --covariance diagonal --dt 0.5 --starts 1 --json").json["model"])
+    assert (model.channel.variances.shape, model.dt) == ((3, 2), 0.5)
+
+
+def test_wild_samples_are_listed(run):
+    y = SPECIMENS["hidden"].simulate(1000, rng=1)
+    y[[17, 600]] = 1e6
+    write_columns({"value": y}, "y.csv")
+    done = run("fit y.csv")
+    assert "by index from 0: 17, 600." in done.out
+    assert "Warning: Treated as missing 2" in done.err
+    assert run("fit y.csv y.csv --json").json["set_aside"] == [[17, 600]] * 2
+    assert run("fit y.csv --start hidden.json --wild keep --max-iter 0 --tol 0 --json").json["set_aside"] == []
+
+
+def test_labels_that_look_alike_are_pointed_out(run):
+    Path("dwells.csv").write_text("level,duration\nopen,1\nshut,2\nOpen.,1\nshut,3\n")
+    assert "'Open.' and 'open' are taken as different labels" in run("fit dwells.csv --phases 1").err
 
 
 def test_phases_may_differ_by_level(run):

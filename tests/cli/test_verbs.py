@@ -1,5 +1,7 @@
 """Each verb gives what the Python method of the same name gives."""
 
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bimarkov as bm
-from bimarkov.io import from_document
+from bimarkov.cli.app import COMMANDS
+from bimarkov.io import from_document, write
 from specimens import SPECIMENS
 
 
@@ -24,7 +27,8 @@ def test_every_verb_on_every_family(run, family):
     assert from_document(run(f"show {family}.json --json").json) == model
 
     scored = run(f"score {both} --gradient --statistics --json").json
-    assert (scored["log_likelihood"], scored["observations"]) == (model.log_likelihood(data), 50)
+    assert scored["log_likelihood"] == model.log_likelihood(data)
+    assert 48 <= scored["observations"] <= 50  # some models take the first samples as given
     assert scored["gradient"] == {name: values.tolist() for name, values in model.gradient(data).items()}
     assert scored["statistics"]["jumps"] == model.statistics(data).jumps.tolist()
 
@@ -32,6 +36,41 @@ def test_every_verb_on_every_family(run, family):
     assert_array_equal(by_state(run(f"decode {both} --smooth").columns, model), model.smooth(data))
     assert_array_equal(by_state(run(f"decode {both} --filter").columns, model), model.filter(data))
     assert_array_equal(by_state(run(f"predict {both} --horizon 1,4").columns, model), model.predict(data, [1, 4]))
+
+
+@pytest.mark.parametrize("family", ["discrete", "hidden", "hidden-continuous"])
+def test_paths(run, family):
+    model, both = SPECIMENS[family], f"{family}.json data.csv"
+    data = model.simulate(50, rng=3)
+    write([data, data[:20]], "data.csv")
+    assert_array_equal([*run(f"decode {both} --viterbi").columns.values()][-1][:50], model.viterbi(data))
+    columns = run(f"decode {both} --paths 3 --seed 4").columns
+    assert_array_equal([columns[f"path_{i}"] for i in range(3)], np.hstack(model.sample_paths([data, data[:20]], 3, 4)))
+
+
+@pytest.mark.parametrize(
+    ("family", "wanted"),
+    [  # the stationary mixtures
+        ("hidden", {"mean": 1, "variance": 0.8 + 0.2 * 4 + 0.16 * 25}),
+        ("hidden-vector", {"mean_1": 5 / 3, "variance_1": 17 / 3 + 8 / 9}),
+        ("hidden-categorical", {"symbol_a": 1.7 / 3, "symbol_c": 0.2}),
+    ],
+)
+def test_a_far_forecast(run, family, wanted):
+    run(f"simulate {family}.json -n 9 -o data.csv")
+    columns = run(f"predict {family}.json data.csv --horizon 1,1000").columns
+    assert {name: columns[name][1] for name in wanted} == pytest.approx(wanted)
+
+
+def test_a_discrete_chain_takes_runs(run):
+    Path("runs.csv").write_text("level,duration\nidle,5\nbusy,2\nidle,3\n")
+    assert run("decode discrete.json runs.csv").columns["phase"].tolist() == [1, 0, 1]
+    assert run("predict discrete.json runs.csv").status == 0
+
+
+def test_a_discrete_law_can_be_shown_and_drawn_from(run):
+    assert "mean 6," in run("show discrete-phase-type.json").out
+    assert run("simulate discrete-phase-type.json --seed 1").columns["value"].mean() == pytest.approx(6, abs=0.4)
 
 
 def test_score_in_words(run):
@@ -79,3 +118,16 @@ def test_help(run, verb):
     done = run(f"{verb} --help")
     assert done.status == 0
     assert f"Usage: bimarkov {verb}" in done.out
+
+
+@pytest.mark.parametrize("verb", ["", *(command.__name__ for command in COMMANDS)])
+def test_every_help_has_an_example(run, verb):
+    assert re.search(rf"For example:\s+.*bimarkov {verb}", run(f"{verb} --help").out)
+
+
+@pytest.mark.parametrize("verb", ["fit", "show", "score", "decode", "predict", "simulate"])
+def test_the_examples_in_the_help_run(run, verb):
+    shutil.copy("mmpp.json", "model.json")
+    run("simulate hidden.json -n 300 --seed 1 -o power.csv")
+    examples = re.findall(r"(?m)^ +bimarkov (.*)", run(f"{verb} --help").out)
+    assert {run(example).status for example in examples} == {0}

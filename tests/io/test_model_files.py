@@ -7,31 +7,28 @@ import pytest
 import bimarkov as bm
 from bimarkov.fitting.starts import FAMILIES
 from bimarkov.io import model_files
-from bimarkov.io.model_files import from_document, load, to_document
-from specimens import SPECIMENS
+from bimarkov.io.model_files import from_document, load, save, to_document
+from specimens import SAVABLE, SPECIMENS
 
 SAVED = Path(__file__).parent / "saved"
 
 
 def test_every_family_can_be_saved_and_has_a_specimen():
-    assert set(FAMILIES) <= set(model_files.MODELS) == set(SPECIMENS)
+    assert set(FAMILIES) <= set(model_files.MODELS) <= set(SAVABLE)
+    assert set(model_files.CHANNELS) == {each.channel.family for name, each in SPECIMENS.items() if "hidden" in name}
 
 
-@pytest.mark.parametrize("family", SPECIMENS)
+@pytest.mark.parametrize("family", SAVABLE)
 def test_files_of_version_1_still_open(family):
     """Never rewrite these files: they stand for those that users have kept."""
-    assert load(SAVED / f"{family}-1.json") == SPECIMENS[family]
+    assert load(SAVED / f"{family}-1.json") == SAVABLE[family]
 
 
 @pytest.mark.parametrize("family", SPECIMENS)
 def test_round_trip_changes_no_bit(family, tmp_path):
-    rng, specimen = np.random.default_rng(0), SPECIMENS[family]
-    for _ in range(20):
-        free = dict(specimen.free)
-        for name in free.keys() & {"Q", "rates", "D0", "D1", "D", "G", "generators", "S"}:
-            if "discrete" not in family:
-                free[name] = free[name] * 10 ** rng.uniform(-20, 20, free[name].shape)
-        model = specimen.with_free(free)
+    rng, specimen = np.random.default_rng(0), SAVABLE[family]
+    for _ in range(10):
+        model = specimen.with_free({name: _shaken(specimen, name, rng) for name in specimen.free})
         model.save(tmp_path / "m.json")
         again = load(tmp_path / "m.json")
         assert again == model
@@ -39,10 +36,39 @@ def test_round_trip_changes_no_bit(family, tmp_path):
         assert json.loads((tmp_path / "m.json").read_text()) == to_document(model)
 
 
+def _shaken(model, name, rng):
+    values = model.free[name]
+    if values.ndim == 3 and name == "variances":
+        return values * rng.uniform(0.1, 10)
+    values = values * 10 ** rng.uniform(-20, 20, values.shape)
+    return values / values.sum(-1, keepdims=True) if name in ("initial", "alpha", "H", "probabilities") else values
+
+
+def test_a_discrete_law_keeps_a_tiny_exit(tmp_path):
+    save(bm.DiscreteChain([[1, 1e-20], [1, 0]]).dwell(0), tmp_path / "m.json")
+    assert load(tmp_path / "m.json").mean() == pytest.approx(1e20)
+
+
+def test_a_fault_in_a_part_is_placed():
+    whole = to_document(SAVABLE["hidden"])
+    with pytest.raises(bm.InputError, match=r'In "channel": variances\[1\] is -4'):
+        from_document(whole | {"channel": whole["channel"] | {"variances": [1, -4]}})
+    with pytest.raises(bm.InputError, match='In "chain": "family" is \'hidden\''):
+        from_document(whole | {"chain": whole})
+
+
+def test_a_channel_of_the_users_is_refused():
+    class Mine(bm.Channel):
+        log_density = reestimate = sample = None
+
+    with pytest.raises(bm.InputError, match="Mine is not one of bimarkov's own classes"):
+        to_document(bm.HiddenChain(SAVABLE["discrete"], Mine(scales=[1, 2])))
+
+
 def test_a_file_edited_on_windows_opens(tmp_path):
     path = tmp_path / "m.json"
     path.write_text((SAVED / "mmpp-1.json").read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert load(path) == SPECIMENS["mmpp"]
+    assert load(path) == SAVABLE["mmpp"]
 
 
 @pytest.mark.parametrize(
@@ -63,14 +89,14 @@ def test_a_file_edited_on_windows_opens(tmp_path):
 )
 def test_a_wrong_field_is_named(change, message, tmp_path):
     path = tmp_path / "m.json"
-    path.write_text(json.dumps(to_document(SPECIMENS["mmpp"]) | change))
+    path.write_text(json.dumps(to_document(SAVABLE["mmpp"]) | change))
     with pytest.raises(bm.InputError, match=f"m.json: .*(?:{message})"):
         load(path)
 
 
-@pytest.mark.parametrize("family", SPECIMENS)
+@pytest.mark.parametrize("family", SAVABLE)
 def test_any_field_lost_or_spoiled_gives_a_model_or_an_input_error(family):
-    whole, refused = to_document(SPECIMENS[family]), 0
+    whole, refused = to_document(SAVABLE[family]), 0
     for name in whole:
         junk = [None, "x", -1, 1e308, 10**400, True, [], [[]], [[1], [1, 2]], ["a", 1], [{}], {}, {"family": "mmpp"}]
         for document in [{k: v for k, v in whole.items() if k != name}, *(whole | {name: each} for each in junk)]:

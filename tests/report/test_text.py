@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -35,7 +37,7 @@ def test_a_batch_counts_as_its_size():
 
 @pytest.mark.parametrize("family", SPECIMENS)
 def test_no_family_shows_a_bare_array(family):
-    assert "[" not in str(SPECIMENS[family])
+    assert not re.search(r"(?<!\w)\[", str(SPECIMENS[family]))
 
 
 def test_reducible_chains_show_what_they_have():
@@ -66,3 +68,24 @@ def test_labels_cannot_steer_a_terminal():
 def test_numbers_keep_their_size():
     assert [number(x) for x in (999.96, 12345.6, 1.23456e-9, -0.0)] == ["1,000", "12,346", "1.235e-09", "0"]
     assert shares([0, 2e-7, 0.5]) == ["0%", "2e-05%", "50.0%"]
+
+
+def test_a_hidden_chain_shows_its_channel_and_dwells():
+    shown = rows(SPECIMENS["hidden"])
+    assert ["1", "5", "2"] in shown  # the deviation, not the variance
+    assert ["0", "2", "8", "80.0%"] in shown  # two phases in series, of four steps each
+    assert ["0", ".", "0.5"] in rows(SPECIMENS["hidden-vector"])  # a correlation
+    assert ["1", "3", "-0.4", "0.2", "2"] in rows(SPECIMENS["hidden-autoregression"])
+    assert ["shut:1", "1", "1"] in rows(SPECIMENS["hidden-continuous"])
+
+
+def test_an_offset_does_not_hide_the_difference_between_means():
+    model = bm.HiddenChain(SPECIMENS["discrete"], bm.Gaussian([1e8 + 0.25, 1e8 + 0.5], 0.01))
+    assert ["idle", "100,000,000.25", "0.1"] in rows(model)
+
+
+def test_a_users_channel_shows_its_parameters():
+    class Mine(bm.Channel):
+        log_density = reestimate = sample = None
+
+    assert ["busy", "2"] in rows(bm.HiddenChain(SPECIMENS["discrete"], Mine(scales=[1, 2])))

@@ -12,7 +12,7 @@ from numba.core import event
 
 from bimarkov.cli import decode, fit, predict, score, show, simulate
 from bimarkov.cli.outputs import note
-from bimarkov.errors import ConvergenceWarning, InputError
+from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 
 COMMANDS: list[Callable[..., None]] = [
     fit.fit,
@@ -23,6 +23,12 @@ COMMANDS: list[Callable[..., None]] = [
     simulate.simulate,
 ]
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+HELP = """Fit, filter, predict and simulate bivariate Markov processes.
+
+For example:
+    bimarkov fit gaps.csv -o model.json
+    bimarkov fit --help
+"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), event.install_listener("numba:compile", _CompilerNotice()):
             warnings.simplefilter("always", ConvergenceWarning)
+            warnings.simplefilter("always", SetAsideWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             try:
                 _app()(sys.argv[1:] if arguments is None else list(arguments))
@@ -61,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _app() -> App:
     app = App(
         name="bimarkov",
-        help="Fit, filter, predict and simulate bivariate Markov processes.",
+        help=HELP,
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
         print_error=False,

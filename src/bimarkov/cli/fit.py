@@ -3,20 +3,46 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
+from bimarkov.cli.defaults import ONLY_FOR_HIDDEN, left_out
 from bimarkov.cli.flags import AS_FOUND, Files, Json, TableFlags, number_list
-from bimarkov.cli.inputs import Data, read_files, usual_model
+from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import check_output, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting import fit as fitting
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.starts import FAMILIES
-from bimarkov.io import load, to_document
+from bimarkov.io import to_document
 from bimarkov.models import checks
 from bimarkov.report.text import describe_fit
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """The flags that only hidden chains have.
+
+    Attributes:
+        levels: The number of levels.
+        channel: The law of a sample in each level.
+        covariance: The form of a Gaussian vector's covariance.
+        lags: The order of an autoregression.
+        dt: The time between samples, to fit a chain in continuous time.
+        wild: Whether isolated samples far beyond all the others count as missing (the default) or are kept.
+    """
+
+    levels: int | None = None
+    channel: Literal["gaussian", "poisson", "categorical", "autoregression"] | None = None
+    covariance: Literal["full", "diagonal"] | None = None
+    lags: int | None = None
+    dt: float | None = None
+    wild: Literal["missing", "keep"] | None = None
+
+
+PLAIN = Hidden()
 
 
 def fit(
@@ -25,7 +51,6 @@ def fit(
     *,
     model: Annotated[str | None, Parameter(help=f"One of {', '.join(FAMILIES)}. By default the data choose.")] = None,
     phases: str | None = None,
-    levels: int | None = None,
     start: str | None = None,
     method: Literal["auto", "em"] | None = None,
     starts: int | None = None,
@@ -36,15 +61,19 @@ def fit(
     threads: int | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     json: Json = False,
+    hidden: Annotated[Hidden, Parameter(name="*", group=Group("Hidden chains", sort_key=0))] = PLAIN,
     table: TableFlags = AS_FOUND,
 ) -> None:
     """Find the model of greatest likelihood.
 
     Ctrl-C ends the search, and prints and saves the best model so far.
 
+    For example:
+        bimarkov fit gaps.csv --model mmpp --phases 2 -o model.json
+        bimarkov fit power.csv --model hidden --levels 2
+
     Args:
         phases: The number of phases in every level, or one for each level, as in 2,3.
-        levels: The number of levels of a hidden chain.
         start: A saved model to start from, whose zeros and order are kept.
         method: Accelerated EM (auto, the default) or plain EM.
         starts: How many starts to draw from the data. The default grows with the number of states.
@@ -57,13 +86,13 @@ def fit(
     """
     check_output(output, files)
     family = None if model is None else checks.choice(model.lower(), "--model", FAMILIES)
-    guess = None if start is None else load(start)
+    guess = None if start is None else load_process(start)
     if guess is not None and family not in (None, guess.family):
         raise InputError(f"--model is {family}, but {start} holds the family {guess.family}. Leave out --model.")
     sizes = None if phases is None else number_list(phases, "--phases", int)
     keywords: dict[str, Any] = {
         "phases": sizes[0] if sizes and len(sizes) == 1 else sizes,
-        "levels": levels,
+        **asdict(hidden),
         "method": method,
         "starts": starts,
         "max_iter": max_iter,
@@ -71,11 +100,14 @@ def fit(
         "initial": initial,
     }
     given = {name: value for name, value in keywords.items() if value is not None}
+    implied = "hidden" if given.keys() & ONLY_FOR_HIDDEN else None
     with _on_threads(threads):
-        data = read_files(files, table, family if guess is None else guess.family)
-        if guess is None:
-            given = _with_defaults(data, given | ({"model": family} if family else {}))
-        result = fitting.fit(data.records, given.pop("model", guess), rng=seed, **given)
+        data = read_files(files, table, guess.family if guess else family or implied)
+        if guess is None and (assumed := left_out(data, family, given)):
+            note(f"Assuming {' '.join(f'--{name} {value}' for name, value in assumed.items())}.")
+            given |= assumed
+        records = data.records if len(data.records) > 1 else data.records[0]
+        result = fitting.fit(records, given.pop("model", guess or family), rng=seed, **given)
 
     # Save first, since a closed pipe ends the command; and print even if saving fails, so that the fit is not lost.
     try:
@@ -90,16 +122,8 @@ def fit(
         raise KeyboardInterrupt
 
 
-def _with_defaults(data: Data, given: dict[str, Any]) -> dict[str, Any]:
-    """Add the family and size that were left out, and say which they are."""
-    added = {name: value for name, value in usual_model(data, given.get("model")).items() if name not in given}
-    if added:
-        note(f"Assuming {' '.join(f'--{name} {value}' for name, value in added.items())}.")
-    return given | added
-
-
 def _fields(result: Fit) -> dict[str, Any]:
-    names = ("log_likelihood", "observations", "converged", "reason", "iterations", "starts", "discarded")
+    names = ("log_likelihood", "observations", "converged", "reason", "iterations", "starts", "discarded", "set_aside")
     return {name: getattr(result, name) for name in names} | {"model": to_document(result.model)}
 
 

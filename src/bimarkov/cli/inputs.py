@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from bimarkov.cli.outputs import note
-from bimarkov.data import Arrivals
 from bimarkov.errors import InputError
-from bimarkov.io import KINDS, Kind, Options, Reading, read_table
+from bimarkov.io import KINDS, Kind, Options, Reading, load, read_table
+from bimarkov.models.base import Model
 
 # What each family can use. This settles what a file alone leaves open.
 KINDS_OF_FAMILY: dict[str, tuple[Kind, ...]] = {
@@ -17,6 +17,8 @@ KINDS_OF_FAMILY: dict[str, tuple[Kind, ...]] = {
     "continuous": ("dwells",),
     "mmmp": ("dwells",),
     "phase-type": ("times", "gaps"),
+    "discrete": ("series", "dwells"),
+    "hidden": ("series",),
 }
 
 
@@ -41,12 +43,8 @@ def read_files(files: Sequence[str], options: Options, family: str | None) -> Da
     return Data(records, readings[0])
 
 
-def usual_model(data: Data, family: str | None) -> dict[str, Any]:
-    """The family and size to fit where the user names none."""
-    return {"model": family or _usual_family(data), "phases": 2}
-
-
-def _usual_family(data: Data) -> str:
-    if any(isinstance(record, Arrivals) and record.sizes is not None for record in data.records):
-        return "bmap"
-    return {"dwells": "continuous", "series": "hidden"}.get(data.first.kind, "mmpp")
+def load_process(path: str) -> Any:
+    """A saved model that can be run on data."""
+    if not isinstance(model := load(path), Model):
+        raise InputError(f"{path} holds only a law of durations, which has no states to infer. Give a chain's file.")
+    return model

@@ -3,10 +3,9 @@
 from typing import Any
 
 from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelFile, Switch, TableFlags
-from bimarkov.cli.inputs import read_files
+from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import print_json
 from bimarkov.data import as_records
-from bimarkov.io import load
 from bimarkov.report.tables import arrays
 from bimarkov.report.text import describe_score
 
@@ -23,11 +22,14 @@ def score(
 ) -> None:
     """Print the log-likelihood of data under a saved model.
 
+    For example:
+        bimarkov score model.json gaps.csv --gradient
+
     Args:
         gradient: Also give the gradient for each parameter.
         statistics: Also give the expected jumps and occupation of the states.
     """
-    process = load(model)
+    process = load_process(model)
     records = read_files(files, table, process.family).records
     encoding = process.encode(as_records(records)[0])
     log_likelihood = encoding.log_likelihood(process)

@@ -3,7 +3,6 @@
 import inspect
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +11,35 @@ import numpy as np
 
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
+from bimarkov.io.laws import LAWS
 from bimarkov.io.options import listed
-from bimarkov.models import checks
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
-from bimarkov.models.base import Model
+from bimarkov.models.channels import Autoregression, Categorical, Gaussian, Poisson
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
+from bimarkov.models.described import Described
+from bimarkov.models.discrete_chain import DiscreteChain
+from bimarkov.models.discrete_phase_type import DiscretePhaseType
+from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
 
 FORMAT, VERSION = "bimarkov model", 1
 MAX_BYTES = 2**27  # room for the largest BMAP
-MODELS: dict[str, Any] = {cls.family: cls for cls in (MMPP, MAP, BMAP, ContinuousChain, MMMP, PhaseType)}
+CHAINS: dict[str, Any] = {cls.family: cls for cls in (ContinuousChain, MMMP, DiscreteChain)}
+MODELS: dict[str, Any] = {cls.family: cls for cls in (MMPP, MAP, BMAP, HiddenChain, PhaseType)} | CHAINS
+MODELS["discrete-phase-type"] = DiscretePhaseType
+CHANNELS: dict[str, Any] = {str(cls.family): cls for cls in (Gaussian, Poisson, Categorical, Autoregression)}
+PARTS = {"chain": CHAINS, "channel": CHANNELS}  # fields that hold a family and its keywords in turn
 REMEDY = "Give a file written by model.save or by bimarkov fit -o."
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
+def save(model: Described, path: str | os.PathLike[str]) -> None:
     """Write a model as JSON, whole or not at all."""
     text = to_json(to_document(model))
     with replacing(path) as draft:
         draft.write_text(text + "\n", encoding="utf-8")
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: str | os.PathLike[str]) -> Any:
     """The model in a file written by `model.save`, `bimarkov fit -o` or `bimarkov fit --json`."""
     name = os.fspath(path)
     document = _parsed(name)
@@ -44,12 +51,12 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{name}: {error}") from None
 
 
-def to_document(model: Model) -> dict[str, Any]:
+def to_document(model: Described) -> dict[str, Any]:
     """A model as plain dictionaries, lists, numbers and strings."""
     return {"format": FORMAT, "version": VERSION, **_fields(model)}
 
 
-def from_document(document: Any) -> Model:
+def from_document(document: Any) -> Any:
     """The inverse of `to_document`. The model is checked as its constructor checks any other."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f'This is not a saved model: it lacks "format": "{FORMAT}". {REMEDY}')
@@ -69,19 +76,20 @@ def to_json(value: Any, indent: str = "") -> str:
     if isinstance(value, dict) and value:
         lines = (f"{inner}{to_json(key)}: {to_json(item, inner)}" for key, item in value.items())
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and value and isinstance(value[0], list | dict):
+    if isinstance(value, list) and value and isinstance(value[0], list | dict | np.ndarray):
         return "[\n" + ",\n".join(inner + to_json(item, inner) for item in value) + f"\n{indent}]"
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
 def _fields(part: Any) -> dict[str, Any]:
-    if type(part) not in MODELS.values():
+    family = next((name for name, cls in (MODELS | CHANNELS).items() if type(part) is cls), None)
+    if family is None:
         raise InputError(
             f"{type(part).__name__} is not one of bimarkov's own classes, so it cannot be saved: a model file holds "
-            "no code. Store its parameters yourself."
+            "no code. Store its parameters yourself. A hidden chain's own chain can be saved, as model.chain."
         )
-    arguments = part.arguments() | ({"exits": part.exits} if isinstance(part, PhaseType) else {})
-    return {"family": part.family} | {name: _plain(value) for name, value in arguments.items()}
+    arguments = part.arguments() | ({"exits": part.exits} if family in LAWS else {})
+    return {"family": family} | {name: _plain(value) for name, value in arguments.items()}
 
 
 def _plain(value: Any) -> Any:
@@ -92,34 +100,29 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else _fields(value)
 
 
-def _built(fields: dict[str, Any], families: dict[str, Any]) -> Any:
-    arguments = dict(fields)
+def _built(fields: Any, families: dict[str, Any]) -> Any:
+    arguments = dict(fields) if isinstance(fields, dict) else {}
     family = arguments.pop("family", None)
     if not isinstance(family, str) or family not in families:
         raise InputError(f'"family" is {_shown(family)}. Give {listed(families)}; or upgrade bimarkov.')
-    build: Callable[..., Any] = _phase_type if families[family] is PhaseType else families[family]
+    build = LAWS.get(family, families[family])
     parameters = inspect.signature(build).parameters
     for name in sorted(arguments.keys() - parameters.keys()):
         raise InputError(f"The family {family} has no field {_shown(name)}. Give only {listed(parameters, 'and')}.")
     for name, parameter in parameters.items():
         if name not in arguments and parameter.default is parameter.empty:
             raise InputError(f'"{name}" is missing, and the family {family} needs it. Add it, or save the model again.')
+    for name in arguments.keys() & PARTS:
+        try:
+            arguments[name] = _built(arguments[name], PARTS[name])
+        except InputError as error:
+            raise InputError(f'In "{name}": {error}') from None
     try:
         return build(**arguments)
     except InputError:
         raise
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"A field of the {family} has the wrong form ({error}). Save the model again.") from None
-
-
-def _phase_type(alpha: Any, S: Any, exits: Any = None) -> PhaseType:
-    """S's diagonal rounds small exit rates away, so files hold those as well."""
-    if exits is None:
-        return PhaseType(alpha, S)
-    S = checks.square(S, "S")
-    exits = checks.non_negative(checks.numbers(exits, "exits", (len(S),)), "exits")
-    alpha = checks.probabilities(checks.numbers(alpha, "alpha", (len(S),)), "alpha")
-    return PhaseType.from_rates(alpha, checks.off_diagonal(S, "S", exits, "S with its exit"), exits)
 
 
 def _parsed(name: str) -> Any:

@@ -171,6 +171,7 @@ class Records:
         # Words such as "none" and signs such as "-" make good labels, so only the plainest spellings are missing.
         absent = self.table.fetch(f"{self.table.cell(column)} IN ('', 'NA', 'N/A', '#N/A', 'NaN', 'nan', 'NULL')")
         self.table.refuse(absent[rows], column, "is a missing label. Fill it in, or code the labels as numbers.", rows)
+        self.table.note_lookalikes(column)
         return self.table.labels(column)
 
     def _spans(self, rows: Integers) -> Floats:

@@ -3,6 +3,7 @@
 import csv
 import glob
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -131,6 +132,16 @@ class Table:
             self.fetch(f"length({text}) > 200"), column, "is too long for a label. The limit is 200 characters."
         )
         return self.fetch(text).astype(str)
+
+    def note_lookalikes(self, column: int) -> None:
+        """Note labels that differ only in case, punctuation or Unicode form, as a slip of the hand would make them."""
+        seen: dict[str, str] = {}
+        query = f"SELECT DISTINCT {self.cell(column)} FROM cells ORDER BY 1 LIMIT 10000"
+        for (label,) in self.connection.sql(query).fetchall():
+            key = unicodedata.normalize("NFKC", label).casefold().strip(".,;: ")
+            if key and seen.setdefault(key, label) != label:
+                self.note(f"{seen[key][:40]!a} and {label[:40]!a} are taken as different labels")
+                return
 
     def numbers(self, column: int) -> Floats:
         """A column as floats, with NaN for missing values."""

@@ -20,7 +20,8 @@ from bimarkov.io.atomic import replacing
 from bimarkov.io.cells import MONTH, TOTAL, sort_of
 from bimarkov.io.database import database, literal
 
-MISTAKEN = re.compile(rf"true|false|(?:{TOTAL})\b.*|{MONTH}[-/ ]?\d.*", re.IGNORECASE)
+MISTAKEN = rf"true|false|{MONTH}[-/ ]?\d.*"
+MISTAKEN_IN_A_ROW = rf"{MISTAKEN}|(?:{TOTAL})\b.*"
 # What a record holds in a column that only other records need.
 DEFAULTS = {"batch_size": 1, "censored": 0, "resolution": np.nan}
 
@@ -88,7 +89,7 @@ def write_columns(columns: Mapping[str, ArrayLike], path: str | os.PathLike[str]
             numbers[f"c{i}"] = array
             if array.dtype.kind in "UOT":
                 distinct, numbers[f"c{i}"] = np.unique(array.astype(str), return_inverse=True)
-                labels[f"c{i}"] = [_as_text(label) for label in distinct.tolist()]
+                labels[f"c{i}"] = [_as_text(label, MISTAKEN_IN_A_ROW) for label in distinct.tolist()]
         connection.register("numbers", numbers)
         cells = ", ".join(f"(${name}::VARCHAR[])[{name} + 1]" if name in labels else name for name in numbers)
         copy = f"COPY (SELECT {cells} FROM numbers) TO {literal(str(scratch))} (HEADER false, NULLSTR 'NaN')"
@@ -98,10 +99,10 @@ def write_columns(columns: Mapping[str, ArrayLike], path: str | os.PathLike[str]
         _deliver(header.getvalue(), scratch, os.fspath(path))
 
 
-def _as_text(label: str) -> str:
+def _as_text(label: str, mistaken: str = MISTAKEN) -> str:
     """Put an apostrophe before text that a spreadsheet or `read` would take for a formula, number or date."""
     plain = label[:1].isalpha() and label == label.strip() and sort_of(label) == "text"
-    return label if plain and not MISTAKEN.fullmatch(label) else "'" + label
+    return label if plain and not re.fullmatch(mistaken, label, re.IGNORECASE) else "'" + label
 
 
 def _deliver(header: str, rows: Path, path: str) -> None:

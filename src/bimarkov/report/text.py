@@ -1,5 +1,6 @@
 """A model in words and tables: its rates, mean stays and shares of time. A family registers its own sections."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import singledispatch
@@ -15,12 +16,17 @@ from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel
 from bimarkov.models.base import Model
 from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import MMMP, LevelModel
+from bimarkov.models.described import Described
+from bimarkov.models.discrete_chain import DiscreteChain
+from bimarkov.models.discrete_phase_type import DiscretePhaseType
+from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
+from bimarkov.report.channels import channel_sections
 from bimarkov.report.tables import counted, matrix, number, numbers, printable, shares, table
 
 
-def describe(model: Model) -> str:
+def describe(model: Described) -> str:
     """What `print(model)` shows."""
     return "\n\n".join(filter(None, sections(model)))
 
@@ -34,6 +40,11 @@ def describe_fit(fit: Fit) -> str:
     ]
     if fit.discarded:
         lines.append(f"Discarded {counted(len(fit.discarded), 'start')}. The last: {printable(fit.discarded[-1])}")
+    several = isinstance(fit.set_aside, list)
+    for record, indices in enumerate(fit.set_aside if several else [fit.set_aside]):
+        if len(indices):
+            listing = f"Wild samples treated as missing{f' in record {record}' * several}, by index from 0: "
+            lines.append(textwrap.fill(listing + ", ".join(map(str, indices)) + ".", 100))
     return describe(fit.model) + "\n\n" + "\n".join(lines)
 
 
@@ -52,7 +63,7 @@ def state_names(model: Any) -> list[str]:
 
 
 @singledispatch
-def sections(model: Model) -> Iterator[str]:
+def sections(model: Described) -> Iterator[str]:
     """The paragraphs of a description, of which some may be empty."""
     yield repr(model)
 
@@ -79,13 +90,9 @@ def _arrivals(model: ArrivalModel) -> Iterator[str]:
 
 
 @sections.register
-def _chain(model: LevelModel) -> Iterator[str]:
-    names = state_names(model)
-    yield f"{'MMMP' if isinstance(model, MMMP) else 'Continuous chain'} with {_size(model)}"
-    if max(model.phases) > 1:
-        yield table(_levels(model))
-    yield table({"level:phase" if max(model.phases) > 1 else "level": names} | _stays(model))
-    yield matrix("Rates", hollow(model.links), names)
+def _chain(model: LevelModel | DiscreteChain) -> Iterator[str]:
+    yield f"{'MMMP' if isinstance(model, MMMP) else f'{model.family.capitalize()} chain'} with {_size(model)}"
+    yield from _levels_and_states(model)
 
 
 @sections.register
@@ -95,6 +102,41 @@ def _phase_type(model: PhaseType) -> Iterator[str]:
     stays = numbers(_ratio(1.0, -model.S.diagonal()))
     yield table({"phase": names, "start": shares(model.alpha), "mean stay": stays, "exit rate": numbers(model.exits)})
     yield matrix("Rates between phases", model.moves[0], names)
+
+
+@sections.register
+def _discrete_phase_type(law: DiscretePhaseType) -> Iterator[str]:
+    names = list(map(str, range(len(law.alpha))))
+    yield f"Discrete phase-type law with {counted(len(names), 'phase')}: {_spread(law)}"
+    stays = numbers(_ratio(1.0, hollow(law.S).sum(axis=1) + law.exits))
+    yield table({"phase": names, "start": shares(law.alpha), "mean stay": stays, "chance of exit": numbers(law.exits)})
+    yield matrix("Chances of moving in a step", hollow(law.S), names)
+
+
+@sections.register
+def _hidden(model: HiddenChain) -> Iterator[str]:
+    timing = "in discrete time" if model.dt is None else f"sampled every {number(model.dt)}"
+    yield f"Hidden chain with {_size(model)}, {timing}"
+    if len(model.channel) == len(model.phases):
+        yield from channel_sections(model.channel, "level", list(map(printable, model.labels)))
+    else:
+        yield from channel_sections(model.channel, _state_heading(model), state_names(model))
+    yield from _levels_and_states(model.chain)
+
+
+def _levels_and_states(chain: LevelModel | DiscreteChain) -> Iterator[str]:
+    """In discrete time a stay is in steps, and its mean is again one over the total of the moves away."""
+    names = state_names(chain)
+    if max(chain.phases) > 1:
+        yield table(_levels(chain))
+    yield table({_state_heading(chain): names} | _stays(chain))
+    yield matrix(
+        "Rates" if isinstance(chain, LevelModel) else "Chances of moving in a step", hollow(chain.links), names
+    )
+
+
+def _state_heading(chain: Any) -> str:
+    return "phase" if len(chain.phases) == 1 else "level:phase" if max(chain.phases) > 1 else "level"
 
 
 def _size(chain: Any) -> str:

@@ -1,0 +1,63 @@
+"""The family, size and channel to fit where the user names none."""
+
+from typing import Any
+
+import numpy as np
+
+from bimarkov.cli.inputs import Data
+from bimarkov.data import Arrivals
+from bimarkov.data.checks import chunks
+
+ONLY_FOR_HIDDEN = {"levels", "channel", "covariance", "lags", "dt"}
+MOST_CODED_LEVELS = 10  # a column "level" with more different numbers holds readings, such as signal levels
+
+
+def left_out(data: Data, family: str | None, given: dict[str, Any]) -> dict[str, Any]:
+    """Keywords for `fit` beside those given, with "model" among them if no family was named."""
+    usual: dict[str, Any] = {} if family else {"model": "hidden" if given.keys() & ONLY_FOR_HIDDEN else _family(data)}
+    if (family or usual["model"]) != "hidden":
+        usual["phases"] = 2
+    else:
+        if not isinstance(given.get("phases"), list):
+            usual["levels"] = 2
+        usual["channel"] = _channel(data, given, by_name=family is None)
+    return {name: value for name, value in usual.items() if name not in given}
+
+
+def _family(data: Data) -> str:
+    if data.first.kind == "series":
+        most = MOST_CODED_LEVELS if data.first.role == "levels" else 2
+        return "discrete" if _is_text(data) or _has_few_codes(data, most) else "hidden"
+    if any(isinstance(record, Arrivals) and record.sizes is not None for record in data.records):
+        return "bmap"
+    return "continuous" if data.first.kind == "dwells" else "mmpp"
+
+
+def _channel(data: Data, given: dict[str, Any], by_name: bool) -> str:
+    if _is_text(data):
+        return "categorical"
+    if "lags" in given:
+        return "autoregression"
+    counts = by_name and data.first.role == "counts" and all(map(_is_counts, data.records))
+    return "poisson" if counts else "gaussian"
+
+
+def _is_text(data: Data) -> bool:
+    return bool(data.records[0].dtype.kind == "U")
+
+
+def _is_counts(series: Any) -> bool:
+    return series.ndim == 1 and not np.any((series < 0) | (series > np.floor(series)))
+
+
+def _has_few_codes(data: Data, most: int) -> bool:
+    """Whether the samples are whole numbers, of which at most so many differ."""
+    codes = np.empty(0)
+    for series in data.records:
+        if series.ndim > 1 or series.dtype.kind == "U":
+            return False
+        for _, chunk in chunks(series):
+            codes = np.union1d(codes, chunk[~np.isnan(chunk)])
+            if len(codes) > most:
+                return False
+    return bool(np.all(codes == np.floor(codes)))
