@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import numpy as np
+from scipy import stats
+from scipy.linalg import expm
 
 import bimarkov as bm
-from reference import continuous
-from reference.laws import normalised
+from reference import continuous, discrete
+from reference.laws import level_of_states, normalised
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,50 @@ def samples_twin(model, samples):
     return _in_time(slow, _phase_of_states(model.phases), **changes)
 
 
+def _in_steps(slow, P, decoded, **changes):
+    """A twin in discrete time, under the names that the suite asks for."""
+    found = vars(slow) | {"occupation": slow.smoothed.sum(axis=0), "events": None} | changes
+
+    def predict(horizon):
+        return slow.filtered[-1] @ np.linalg.matrix_power(P, horizon)
+
+    return SimpleNamespace(**found, initial=slow.smoothed[0], decoded=decoded, predict=predict)
+
+
+def discrete_twin(model, series):
+    slow = discrete.observed(model.H, model.phases, [model.labels.index(level) for level in series], model.initial)
+    return _in_steps(slow, model.H, _phase_of_states(model.phases)[slow.smoothed.argmax(axis=1)])
+
+
+def _log_densities(channel, y, k):
+    """Those of a series under the channel's law k."""
+    if isinstance(channel, bm.Poisson):
+        return stats.poisson.logpmf(y, channel.rates[k])
+    if isinstance(channel, bm.Categorical):
+        return np.log([channel.probabilities[k, channel.symbols.index(symbol)] for symbol in y])
+    if isinstance(channel, bm.Gaussian):
+        return np.atleast_1d(stats.multivariate_normal.logpdf(y, channel.means[k], channel.variances[k]))
+    logs, lags = np.zeros(len(y)), channel.coefficients.shape[1]
+    for t in range(lags, len(y)):
+        mean = channel.intercepts[k] + channel.coefficients[k] @ y[t - lags : t][::-1]
+        logs[t] = stats.norm.logpdf(y[t], mean, np.sqrt(channel.variances[k]))
+    return logs
+
+
+def hidden_twin(model, series):
+    chain, levels = model.chain, level_of_states(model.phases)
+    laws = levels if len(model.channel) == len(model.phases) else range(len(levels))
+    P = chain.H if model.dt is None else expm(joint_generator(chain) * model.dt)
+    slow = discrete.hidden(P, model.initial, np.column_stack([_log_densities(model.channel, series, k) for k in laws]))
+    decoded = np.array(model.labels)[(slow.smoothed @ np.eye(len(model.phases))[levels]).argmax(axis=1)]
+    if model.dt is None:
+        return _in_steps(slow, P, decoded)
+    # Van Loan's integral shares each step out among the moves and stays that it hides.
+    G, n = joint_generator(chain), len(P)
+    within = expm(np.block([[G.T, slow.jumps / P], [0 * G, G.T]]) * model.dt)[:n, n:]
+    return _in_steps(slow, P, decoded, jumps=within * G * (1 - np.eye(n)), occupation=within.diagonal())
+
+
 def parameters(model):
     """Every parameter that is not zero, with the states in their standard order."""
     values = np.concatenate([x.ravel() for name, x in model.ordered().free.items() if name != "initial"])
@@ -121,6 +167,18 @@ def batch_rates(model):
     return np.array([*laws_and_memory(model), *(model.D[1:].sum(axis=2) @ model.stationary)])
 
 
+def stays(model):
+    """Two moments of the stay in each level, and for a hidden chain its channel."""
+    moments = [model.dwell(level).moment(order) ** (1 / order) for level in model.labels for order in (1, 2)]
+    channel = model.channel.free.values() if isinstance(model, bm.HiddenChain) else ()
+    return np.concatenate([moments, *(values.ravel() for values in channel)])
+
+
+def _in_steps_case(truth, guess, identifiable, **shape):
+    twin = hidden_twin if isinstance(truth, bm.HiddenChain) else discrete_twin
+    return Case(truth, guess, twin, identifiable, shape, in_time=False)
+
+
 def _switching(up, down):
     return generator([[0, up], [down, 0]])
 
@@ -128,6 +186,10 @@ def _switching(up, down):
 def _cycle(a, b, c):
     return [[0, a, 0], [0, 0, b], [c, 0, 0]]
 
+
+STICKY, RESTLESS = bm.DiscreteChain([[0.93, 0.07], [0.15, 0.85]]), bm.DiscreteChain([[0.6, 0.4], [0.3, 0.7]])
+PEAKED = [[0.7, 0.3, 0], [0, 0.75, 0.25], [0.15, 0, 0.85]]  # a stay in the first level passes through two phases
+FLAT = [[0.2, 0.8, 0], [0, 0.6, 0.4], [0.4, 0, 0.6]]
 
 CASES = {
     "mmpp": Case(
@@ -192,5 +254,58 @@ CASES = {
         dwell_laws,
         {"phases": 3},
         takes_initial=False,
+    ),
+    "discrete": _in_steps_case(
+        bm.DiscreteChain(PEAKED, [2, 1], labels=["idle", "used"]),
+        bm.DiscreteChain(FLAT, [2, 1], labels=["idle", "used"]),
+        stays,
+        phases=[2, 1],
+    ),
+    "hidden-gaussian": _in_steps_case(
+        bm.HiddenChain(bm.DiscreteChain(PEAKED, [2, 1]), bm.Gaussian([1, 4], [1, 0.5])),
+        bm.HiddenChain(bm.DiscreteChain(FLAT, [2, 1]), bm.Gaussian([0, 3], [2, 2])),
+        stays,
+        levels=2,
+        phases=[2, 1],
+    ),
+    "hidden-vectors": _in_steps_case(
+        bm.HiddenChain(STICKY, bm.Gaussian([[1, 2], [3, 1]], [[[1, 0.5], [0.5, 2]], [[1, -0.6], [-0.6, 1]]])),
+        bm.HiddenChain(RESTLESS, bm.Gaussian([[0, 1], [2, 2]], [[[2, 0.1], [0.1, 2]]] * 2)),
+        parameters,
+        levels=2,
+        phases=1,
+    ),
+    "hidden-poisson": _in_steps_case(
+        bm.HiddenChain(STICKY, bm.Poisson([1, 6])),
+        bm.HiddenChain(RESTLESS, bm.Poisson([2, 3])),
+        parameters,
+        levels=2,
+        phases=1,
+        channel="poisson",
+    ),
+    "hidden-categorical": _in_steps_case(
+        bm.HiddenChain(STICKY, bm.Categorical([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]], "abc")),
+        bm.HiddenChain(RESTLESS, bm.Categorical([[0.4, 0.4, 0.2], [0.3, 0.3, 0.4]], "abc")),
+        parameters,
+        levels=2,
+        phases=1,
+        channel="categorical",
+    ),
+    "hidden-autoregression": _in_steps_case(
+        bm.HiddenChain(STICKY, bm.Autoregression([-1, 3], [[0.6, -0.3], [-0.4, 0.3]], [0.5, 1])),
+        bm.HiddenChain(RESTLESS, bm.Autoregression([-2, 1], [[0.1, 0.1], [0.1, 0.1]], [3, 3])),
+        parameters,
+        levels=2,
+        phases=1,
+        channel="autoregression",
+        lags=2,
+    ),
+    "hidden-sampled": _in_steps_case(
+        bm.HiddenChain(bm.ContinuousChain(generator(_cycle(3, 2, 1.5)), [2, 1]), bm.Gaussian([1, 4], [1, 0.5]), 0.1),
+        bm.HiddenChain(bm.ContinuousChain(generator(_cycle(9, 4, 5)), [2, 1]), bm.Gaussian([0, 3], [2, 2]), 0.1),
+        stays,
+        levels=2,
+        phases=[2, 1],
+        dt=0.1,
     ),
 }

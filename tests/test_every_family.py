@@ -81,6 +81,8 @@ def nudged(model, name, index, step):
     """The model with one parameter raised, in the way that `gradient` describes."""
     values = model.free[name].copy()
     values[index] += step
+    if name == "variances" and values.ndim == 3:  # a covariance matrix stays symmetric
+        values = (values + values.mT) / 2
     if model.domains()[name] is PROBABILITIES:
         values /= values.sum(axis=-1, keepdims=True)
     return model.with_free(model.free | {name: values})
@@ -104,6 +106,8 @@ def slopes(model, records, name, step=1e-5):
 def test_the_gradient_agrees_with_finite_differences(case, start):
     model, records = start(case.guess), [case.truth.simulate(length, rng=length) for length in (70, 3, 1, 8)]
     gradient = model.gradient(records)
+    if "intercepts" in gradient:
+        gradient["regressions"] = np.column_stack([gradient.pop("intercepts"), gradient.pop("coefficients")])
     assert gradient.keys() == model.free.keys()
     if isinstance(model, bm.PhaseType):  # raising a move or an exit rate lowers the diagonal of S
         S = gradient["S"]
@@ -125,7 +129,7 @@ def test_no_step_lowers_the_likelihood_or_fills_a_zero(case, method, initial):
     assert_close(fit.history[0], case.guess.log_likelihood(records))
     assert_close(fit.log_likelihood, fit.model.log_likelihood(records))
     for name, values in case.guess.free.items():
-        assert not fit.model.free[name][(values == 0) & (name not in ("means", "coefficients"))].any()
+        assert not fit.model.free[name][(values == 0) & (name != "means")].any()
     # The constructor checks the rows, and the twin builds its matrices from the tied parameters.
     rebuilt = type(fit.model)(**fit.model.arguments())
     assert_close(case.twin(rebuilt, records[1]).log_likelihood, fit.model.log_likelihood(records[1]))

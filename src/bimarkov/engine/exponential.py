@@ -16,7 +16,9 @@ class Exponential:
         n = len(moves)
         exits = np.zeros((1, n))
         Q = sub_generators(moves[None] * (1 - np.eye(n)), exits)
-        squarings = max(0, math.frexp(min(float(Q.min()) * -UNITS_PER_MOVE * t, 1e300))[1])
+        speed = float(Q.min()) * -UNITS_PER_MOVE
+        t = t if speed * t < 1e300 else 1e300 / speed  # by then the chain has long settled
+        squarings = max(0, math.frexp(speed * t)[1])
         unit = math.ldexp(t, -squarings)
         speeds = np.array([1 / unit if unit else math.inf])
         self._wait = Wait.tabulated(Q * unit, exits, speeds, np.empty(0), squarings + 1, PLAIN)

@@ -42,6 +42,22 @@ def stationary_pullback(rates: Floats, law: Floats, g: Floats) -> Floats:
     return derivative
 
 
+def time_before_leaving(moves: Floats, exits: Floats) -> Floats:
+    """Entry (i, j) is the mean time, or number of steps, that a chain which starts in i spends in j before it leaves.
+
+    This is the inverse of minus the sub-generator, whose diagonal would round a small exit rate away. The diagonal of
+    `moves` is ignored, and every state must lead to an exit.
+    """
+    n = len(moves)
+    rows = np.column_stack([moves, exits, np.eye(n)])
+    for k in range(n):
+        rows[k, k] = 0.0
+        rows[k] /= rows[k, : n + 1].sum()
+        rows += np.outer(rows[:, k], rows[k])
+        rows[:, k] = 0.0
+    return rows[:, n + 1 :]
+
+
 def _factorise(rates: Floats) -> tuple[Floats, Integers]:
     """What `_eliminate` leaves, redone in numbers of unlimited range on the rare occasions that doubles fall short."""
     factors = np.array(rates, dtype=np.float64, order="C")

@@ -10,6 +10,7 @@ from bimarkov.arrays import Flags, Floats
 from bimarkov.errors import InputError
 
 MOST_STATES = 256
+FASTEST = 1e300  # so that sums of rates stay finite
 ROW_TOLERANCE = 1e-8  # relative to the row's largest entry
 
 
@@ -27,9 +28,13 @@ def require(array: Floats, holds: Flags, name: str, remedy: str) -> None:
 def numbers(values: Any, name: str, shape: tuple[int | None, ...] | None = None) -> Floats:
     """A finite array of that shape, in which None stands for any positive length."""
     try:
-        array = np.array(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError):
+        given = np.asarray(values)
+        # NumPy would read 100 ms as 100, and drop an imaginary part.
+        array = None if given.dtype.kind in "mMc" else np.array(given, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} is not an array of numbers. Give numbers, in rows of equal length.") from None
+    if array is None:
+        raise InputError(f"{name} holds values of type {given.dtype}. Give plain real numbers.")
     if not array.size:
         raise InputError(f"{name} is empty. Give at least one number.")
     if shape is not None and (
@@ -95,6 +100,7 @@ def off_diagonal(matrix: Floats, name: str, exits: Floats | float = 0.0, whole: 
     moves = matrix.copy()
     np.fill_diagonal(moves, 0.0)
     non_negative(moves, name, "A rate off the diagonal")
+    require(matrix, np.abs(matrix) < FASTEST, name, "Use a smaller unit of time.")
     totals = moves.sum(axis=1) + exits
     excess = totals + matrix.diagonal()
     for row in np.flatnonzero(~(np.abs(excess) <= ROW_TOLERANCE * totals))[:1]:
@@ -117,7 +123,7 @@ def probabilities(array: Floats, name: str) -> Floats:
 
 def block_sizes(phases: Any, states: int) -> tuple[int, ...]:
     """The number of phases in each level: from a list, from one number for all the levels, or one each for None."""
-    if phases is None or np.ndim(phases) == 0:
+    if not isinstance(phases, list | tuple) and np.ndim(phases) == 0:
         each = whole_number(1 if phases is None else phases, "phases", 1)
         phases = [each] * max(1, states // each)
     sizes = tuple(whole_number(size, f"phases[{level}]", 1) for level, size in enumerate(phases))

@@ -11,7 +11,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.engine.exponential import Exponential
 from bimarkov.engine.simulation import Jumps, simulate_jumps
-from bimarkov.engine.stationary import stationary, stationary_pullback
+from bimarkov.engine.stationary import stationary, stationary_pullback, time_before_leaving
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import Model
@@ -96,7 +96,7 @@ class ContinuousModel(Model):
     @property
     def sampled(self) -> Floats:
         """The transition matrix of the state from just after one event or change of level to the next (3.31)."""
-        return np.maximum(self._time_before_jump @ self._seen, 0.0)
+        return self._time_before_jump @ self._seen
 
     @cached_property
     def _time_before_jump(self) -> Floats:
@@ -104,7 +104,7 @@ class ContinuousModel(Model):
         exits = self._seen.sum(axis=1)
         for state in np.flatnonzero(checks.reachable(self.moves[0]) @ exits == 0)[:1]:
             raise InputError(f"A dwell that reaches state {state} never ends. Give that state a way out.")
-        return np.linalg.inv(-with_diagonal(self.moves[0], exits)).astype(np.float64)
+        return time_before_leaving(self.moves[0], exits)
 
     def start_in_time(self) -> Start:
         """The stationary law as a start, for records that begin at an arbitrary moment."""
@@ -180,7 +180,8 @@ class ContinuousModel(Model):
         if lag == 0 and other == level:
             return 1.0
         times, sampled, target = self._time_before_jump, self.sampled, self._states_of(other)
-        to_next = np.linalg.solve(np.eye(len(times)) - sampled * (1 - target), sampled * target)
+        self._entry_to(other)  # refuses a level that does not recur
+        to_next = time_before_leaving(sampled * (1 - target), sampled @ target) @ (sampled * target)
         onward = np.linalg.matrix_power(to_next, checks.whole_number(lag, "lag", 1))
         means = times.sum(axis=1)
         now = self._entry_to(level)

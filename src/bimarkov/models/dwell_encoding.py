@@ -53,6 +53,7 @@ class DwellEncoding(WaitEncoding):
     """
 
     noun = "dwell"
+    cure_for_zeros = "give those their real lengths"
 
     def __init__(
         self,
@@ -72,7 +73,6 @@ class DwellEncoding(WaitEncoding):
             no_jump = np.union1d(np.cumsum(lengths) - lengths, np.flatnonzero(np.diff(owners) == 0) + 1)
         kinds, codes = level_changes(levels, no_jump, len(model.phases))
         track = Track(joined(durations)[:, None], codes, lengths)
-        self._targets = np.array([kind.target for kind in kinds])
         self._last_levels, self.closed = levels[track.edges[1:] - 1], ~censored
         super().__init__(model, track, observations, kinds, levels[track.edges[:-1]])
 
@@ -94,7 +94,7 @@ class DwellEncoding(WaitEncoding):
 
     def per_record(self, model: ContinuousModel, rows: Floats, purpose: int) -> list[Any]:
         if purpose != DECODE:
-            levels = self._targets[self.track.kinds]
+            levels = self.targets[self.track.kinds]
             if purpose == FILTER and not self._pieces:
                 self._condition_on_ending(model, rows, levels)
             rows = self.over_states(rows, levels)
@@ -112,5 +112,12 @@ class DwellEncoding(WaitEncoding):
         rows[lost] = weights[lost]
         rows /= rows.sum(axis=1, keepdims=True)
 
+    def unfinished(self) -> Integers:
+        return self.track.edges[1:][~self.closed] - 1
+
     def observation_at(self, record: int, position: int) -> int:
-        return int(self._pieces[record].owners[position]) if self._pieces else position
+        if self._pieces:
+            return int(self._pieces[record].owners[position])
+        # A dwell too short to reach an exit shows only at the jump into the next.
+        follows_zero = position > 0 and self.track.values[self.track.edges[record] + position - 1, 0] == 0
+        return position - 1 if follows_zero and len(self.slots) == 1 else position

@@ -41,7 +41,8 @@ class Pieces(NamedTuple):
 def cut(waits: Floats, times: Any) -> Pieces:
     """Cut waits at times counted from their start. A time on the edge between two waits falls in the later one."""
     ends = np.cumsum(waits)
-    times = np.empty(0) if np.size(times) == 0 else checks.numbers(np.atleast_1d(times), "at", (None,))
+    times = times if isinstance(times, list | tuple) else np.atleast_1d(times)
+    times = checks.numbers(times, "at", (None,)) if len(times) else np.empty(0)
     slack = 1 + 1e-9  # for a duration that was added up in another order
     remedy = f"Give times from 0 to the record's duration, {ends[-1]:.12g}."
     checks.require(times, (times >= 0) & (times <= ends[-1] * slack), "at", remedy)
@@ -57,6 +58,8 @@ def cut(waits: Floats, times: Any) -> Pieces:
 class WaitEncoding(Encoding[ContinuousModel]):
     """Waits, each with a kind of jump. The kinds must be listed in the order of their target levels."""
 
+    cure_for_zeros = "give the clock's tick as the resolution"
+
     def __init__(
         self,
         model: ContinuousModel,
@@ -69,6 +72,7 @@ class WaitEncoding(Encoding[ContinuousModel]):
         slots = self.slots
         self.longest = float(track.values.max())
         marks, sources, targets = np.array(kinds).T
+        self.targets = targets
         self._bounds = np.searchsorted(targets, np.arange(len(slots) + 1)).astype(np.float64)
         self._no_jump = marks == 0
         self._padding = slots == sum(model.phases)
@@ -123,18 +127,32 @@ class WaitEncoding(Encoding[ContinuousModel]):
     def predict(self, model: ContinuousModel, outcome: Outcome, horizon: float) -> Floats:
         return np.asarray(self.final_states(model, outcome) @ model.transition(horizon))
 
+    def unfinished(self) -> Integers:
+        """The places in the track of waits that may be zero although no jump ends them."""
+        return np.empty(0, np.int64)
+
     @cached_property
-    def _shortest_beside_zeros(self) -> float:
-        """The shortest positive wait if some are zero, and otherwise zero."""
-        waits = self.track.values[:, 0]
+    def _shortest_beside_zeros(self) -> Floats:
+        """Each level's shortest positive wait if its zeros make the likelihood unbounded, and otherwise zero."""
+        waits, kinds, count = self.track.values[:, 0], self.track.kinds, len(self.slots)
         if waits.all():
-            return 0.0
-        return min(float(chunk.min(where=chunk > 0, initial=math.inf)) for _, chunk in chunks(waits))
+            return np.zeros(count)
+        zeros, shortest = np.zeros(count, np.int64), np.full(count, math.inf)
+        for start, chunk in chunks(waits):
+            levels = self.targets[kinds[start : start + len(chunk)]] if len(kinds) else np.zeros(len(chunk), np.int64)
+            zeros += np.bincount(levels[chunk == 0], minlength=count)
+            np.minimum.at(shortest, levels, np.where(chunk > 0, chunk, math.inf))
+        unfinished = self.unfinished()
+        zeros -= np.bincount(self.targets[kinds[unfinished[waits[unfinished] == 0]]], minlength=count)
+        # A single phase must account for the level's positive waits too, if there are any.
+        has_spare_phase = (~self._padding).sum(axis=1) > np.isfinite(shortest)
+        return np.where((zeros > 0) & has_spare_phase, shortest, 0.0)
 
     def flaw(self, model: ContinuousModel) -> str | None:
-        if self._shortest_beside_zeros and self.exits(model).max() * self._shortest_beside_zeros > RUNAWAY:
-            return (
-                f"a rate ran away to explain {self.noun}s of length zero. Use fewer phases, or for time stamps give "
-                "the clock's tick as the resolution."
-            )
+        shortest = self._shortest_beside_zeros
+        for level in np.flatnonzero(shortest == math.inf)[:1]:
+            place = f" in level {model.labels[level]!r}" * (len(shortest) > 1)
+            return f"every {self.noun}{place} has length zero, so no rate fits. Give some of positive length."
+        if shortest.any() and (self.exits(model).max(axis=1) * shortest).max() > RUNAWAY:
+            return f"a rate ran away to explain {self.noun}s of length zero. Use fewer phases, or {self.cure_for_zeros}."
         return None
