@@ -60,15 +60,16 @@ class CoarseClock(_Intervals):
 
     The record begins with the tick of the event that opens the first gap, which is not counted, and ends `tail` after
     the last event's tick. The likelihood is multiplied by `prod(count!) / tick**n`. Without batches, it then tends
-    to the density. With them it need not, since a single batch can explain a tie.
+    to the density. With them it need not, since a single batch can explain a tie. Given `sizes`, a tick shows only
+    their sum, and the factor counts batches.
     """
 
-    def __init__(self, D, gaps, tick, tail=0.0, initial=None):
+    def __init__(self, D, gaps, tick, tail=0.0, initial=None, sizes=None):
         D = np.asarray(D, dtype=float)
         stamps = np.cumsum(np.rint(np.asarray(gaps) / tick))
         busy, which, counts = np.unique(stamps, return_inverse=True, return_counts=True)
         intervals = []
-        for empty, count in zip(np.diff(busy, prepend=-1) - 1, counts, strict=True):
+        for empty, count in zip(np.diff(busy, prepend=-1) - 1, np.bincount(which, sizes), strict=True):
             intervals += [(0, empty * tick), (count, tick)]
         super().__init__(D, event_stationary(D) if initial is None else initial, [*intervals, (0, tail)])
         self.log_likelihood += gammaln(counts + 1).sum() - len(gaps) * np.log(tick)

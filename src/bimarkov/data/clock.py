@@ -22,6 +22,7 @@ DIVISIONS = (1, 2**6, 2**13, 2**20)  # the shortest gap is tried as this many ti
 WIDEST_MISS = 0.3  # in ticks
 NEGLIGIBLE_MISS = 1e-4
 CHANCE = 1e-3
+FEWEST_GRAINS = 3  # to a tick, for rounded stamps still to show it
 
 
 def clock(records: Sequence[Arrivals]) -> float:
@@ -44,7 +45,10 @@ def clock(records: Sequence[Arrivals]) -> float:
     if tick is not None:  # the probes are a sample, so let the gaps that fit worst have their say
         misfits = [gaps[np.argmax(_misses(gaps, tick))] for gaps in _positive_gaps(records) if len(gaps)]
         tick = _divisor(np.union1d(probes, misfits))
-    return float(probes[0]) if tick is None else _sharpened(tick, probes, records)
+    if tick is None:
+        return float(probes[0])
+    tick = _sharpened(tick, probes, records)
+    return _behind_rounding(tick, probes, records) or tick
 
 
 class BusyTicks(NamedTuple):
@@ -67,6 +71,37 @@ def busy_ticks(record: Arrivals, tick: float) -> BusyTicks:
     firsts = np.flatnonzero(steps)
     counts = np.diff(firsts, append=len(record)) if record.sizes is None else np.add.reduceat(record.sizes, firsts)
     return BusyTicks(firsts, steps[firsts] - 1, counts.astype(np.float64))
+
+
+def _behind_rounding(grain: float, probes: Floats, records: Sequence[Arrivals]) -> float | None:
+    """A coarser tick, if the gaps' divisor is only the grain to which its stamps were rounded, as floats are.
+
+    A few distinct gaps prove little. But rounding does not add up, so every stamp stays close to the coarser clock.
+    """
+    grains = probes[0] / grain
+    if grains < FEWEST_GRAINS - 0.5:
+        return None
+    ticks, worst = _fitted(probes, np.arange(1.0, min((grains + 1) / FEWEST_GRAINS, DIVISIONS[2])))
+    positive = sum(np.count_nonzero(record.gaps) for record in records)
+    is_float_spacing = math.frexp(grain)[0] == 0.5 and grain < 1e-3
+    for rough in ticks[(worst <= WIDEST_MISS) & (worst * ticks < 2 * grain)][:PROBES]:
+        tick = _sharpened(float(rough), probes, records)
+        if tick < FEWEST_GRAINS * grain or grains * (2 * grain / tick) ** (positive - 1) > CHANCE:
+            continue
+        uneven = sum(np.count_nonzero(np.rint(gaps / grain) % round(tick / grain)) for gaps in _positive_gaps(records))
+        # One or two stray gaps among exact multiples point to a finer clock, not to rounding.
+        if (uneven > 2 or is_float_spacing) and all(_keeps_time(record.gaps, tick, grain) for record in records):
+            return tick
+    return None
+
+
+def _keeps_time(gaps: Floats, tick: float, grain: float) -> bool:
+    """Whether the gaps miss whole ticks by under a grain, and their sums by no more than the tick's error adds."""
+    for _, chunk in chunks(gaps):
+        errors = chunk - np.rint(chunk / tick) * tick
+        if np.abs(errors).max() > 1.25 * grain or np.ptp(np.cumsum(errors)) > 2 * grain:
+            return False
+    return True
 
 
 def _sharpened(tick: float, probes: Floats, records: Sequence[Arrivals]) -> float:
@@ -122,7 +157,14 @@ def _divisor(probes: Floats) -> float | None:
 
 
 def _candidates(probes: Floats, divisions: Floats) -> Floats:
-    """The ticks near `probes[0] / divisions` that fit better than chance, largest first.
+    """The ticks near `probes[0] / divisions` that fit better than chance, largest first."""
+    ticks, worst = _fitted(probes, divisions)
+    hopeful = (_chance(probes, ticks, worst) < CHANCE) | (np.rint(probes[-1] / ticks) == 1)
+    return np.asarray(ticks[(worst <= WIDEST_MISS) & hopeful][:PROBES])
+
+
+def _fitted(probes: Floats, divisions: Floats) -> tuple[Floats, Floats]:
+    """The ticks near `probes[0] / divisions` that roughly fit the gaps, and the worst miss of each.
 
     Each gap sharpens the estimate enough to count the ticks in the next, longer one.
     """
@@ -136,8 +178,7 @@ def _candidates(probes: Floats, divisions: Floats) -> Floats:
     worst = np.zeros(len(ticks))
     for gap in probes:
         worst = np.maximum(worst, _misses(gap, ticks))
-    hopeful = (_chance(probes, ticks, worst) < CHANCE) | (np.rint(probes[-1] / ticks) == 1)
-    return np.asarray(ticks[(worst <= WIDEST_MISS) & hopeful][:PROBES])
+    return ticks, worst
 
 
 def _chance(gaps: Floats, tick: float | Floats, worst: float | Floats) -> Floats:

@@ -75,25 +75,18 @@ class ArrivalModel(ContinuousModel):
         return {"jumps": counts[0], "events": counts[1:], "occupation": occupation}
 
     def encode(self, records: Sequence[Any]) -> Encoding[Any]:
-        if isinstance(records[0], Counts):
-            return CountEncoding(self, records)
-        tick = clock(self._arrivals(records))
-        return ClockEncoding(self, records, tick) if tick else ArrivalEncoding(self, records)
+        return CountEncoding(self, records) if isinstance(records[0], Counts) else self._encode_events(records, None)
 
     def _encode_with_stops(self, records: Sequence[Record], times: Sequence[Any]) -> Encoding[Any]:
         if isinstance(records[0], Counts):
             raise InputError("Counts give the phase only at the end of each interval. Leave out at.")
-        if tick := clock(self._arrivals(records)):
-            raise InputError(
-                f"The stamps come from a clock with ticks of {tick:g}, which gives the phase only at the end of each "
-                "event's tick. Leave out at, or give resolution=0 to take the stamps as exact."
-            )
-        return ArrivalEncoding(self, self._arrivals(records), times)
+        return self._encode_events(records, times)
 
-    def _arrivals(self, records: Sequence[Any]) -> Sequence[Arrivals]:
+    def _encode_events(self, records: Sequence[Any], times: Sequence[Any] | None) -> Encoding[Any]:
         if not isinstance(records[0], Arrivals):
             raise wrong_data(self, records, "Arrivals(gaps), Arrivals.from_times(times) or Counts(counts, width)")
-        return records
+        tick = clock(records)
+        return ClockEncoding(self, records, tick, times) if tick else ArrivalEncoding(self, records, times)
 
     def simulate(self, n: int, rng: Seed = None, states: bool = False, width: Any = None) -> Any:
         """A record of n events, or with a `width`, the `Counts` in n intervals of that length.

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals, Counts
+from bimarkov.data.arrivals import ON_EDGE
 from bimarkov.data.checks import chunks
-from bimarkov.data.clock import busy_ticks
+from bimarkov.data.clock import BusyTicks, busy_ticks
 from bimarkov.engine.counting import CountTable
 from bimarkov.engine.gather import Gather
 from bimarkov.engine.precision import Numbers, widen
@@ -22,6 +24,7 @@ from bimarkov.errors import InputError
 from bimarkov.models.arrival_encoding import GapEncoding, batch_sizes
 from bimarkov.models.continuous import ContinuousModel, hollow
 from bimarkov.models.encoding import Encoding, Findings, Start, joined
+from bimarkov.models.waits import cut
 
 LARGEST_COUNT = 50_000
 MOST_WORK = 2**33  # a table costs about the largest count squared times the phases cubed
@@ -135,29 +138,53 @@ class CountEncoding(Encoding[ContinuousModel]):
         return np.asarray(outcome.finals @ model.transition(horizon))
 
 
+class _Layout(NamedTuple):
+    """One record's part of the track."""
+
+    waits: Floats
+    kinds: NDArray[Any]
+    events: Integers  # how many follow each wait
+    stops: Integers | None  # the wait whose row is wanted for each time
+
+
+def _lay_out(record: Arrivals, busy: BusyTicks, kinds: NDArray[Any], tick: float, times: Any) -> _Layout:
+    waits, events = busy.empty_before * tick, np.diff(busy.firsts, append=len(record))
+    if record.tail or times is not None:
+        waits, kinds, events = np.append(waits, record.tail), np.append(kinds, np.uint16(0)), np.append(events, 0)
+    if times is None:
+        return _Layout(waits, kinds, events, None)
+    lengths = np.append(busy.empty_before + 1, record.tail / tick)
+    cut(np.array([record.duration]), times)  # for its check, in the user's unit
+    ends = np.floor(np.asarray(times, np.float64) / tick + (0.5 + ON_EDGE)) + 1
+    pieces, owners, stops = cut(lengths, np.minimum(ends, lengths.sum()))
+    busy_end = (np.diff(owners, append=-1) != 0) & (events[owners] > 0)
+    return _Layout((pieces - busy_end) * tick, kinds[owners] * busy_end, events[owners] * busy_end, stops)
+
+
 class ClockEncoding(GapEncoding):
     """Each tick that has events is a wait through the empty ticks before it, and then the matrix for its count.
 
     A record begins with the tick of the event that opens it, and its tail begins when its last event's tick ends.
+    With `times`, the rows are those at the ends of their ticks.
     """
 
-    def __init__(self, model: ContinuousModel, records: Sequence[Arrivals], tick: float) -> None:
-        self._busy = [busy_ticks(record, tick) for record in records]
-        self._events = [
-            np.diff(busy.firsts, append=len(record)) for busy, record in zip(self._busy, records, strict=True)
-        ]
+    def __init__(
+        self, model: ContinuousModel, records: Sequence[Arrivals], tick: float, times: Sequence[Any] | None = None
+    ) -> None:
         batch_sizes(model, records)
-        counts = [busy.counts for busy in self._busy]
+        busy = [busy_ticks(record, tick) for record in records]
+        counts = [ticks.counts for ticks in busy]
         remedy = "Use fewer phases, or give resolution=0 to take the stamps as exact."
         _check_counts(counts, model.phases[0], "Busy tick {}", remedy)
         self._intervals = Intervals(counts, [tick] * len(records))
-        waits, kinds = [busy.empty_before * tick for busy in self._busy], self._intervals.kinds
-        for k, record in enumerate(records):
-            if record.tail:
-                waits[k], kinds[k] = np.append(waits[k], record.tail), np.append(kinds[k], np.uint16(0))
+        self._layouts = [
+            _lay_out(record, busy[k], self._intervals.kinds[k], tick, None if times is None else times[k])
+            for k, record in enumerate(records)
+        ]
+        waits, kinds = [each.waits for each in self._layouts], [each.kinds for each in self._layouts]
         track = Track(joined(waits)[:, None], joined(kinds), np.array([len(each) for each in waits]))
         super().__init__(model, records, track)
-        orders = sum(float(gammaln(events + 1).sum()) for events in self._events)
+        orders = sum(float(gammaln(each.events + 1).sum()) for each in self._layouts)
         self.constant = orders - self.observations * math.log(tick)
 
     def after_wait(self, model: ContinuousModel) -> Gather:
@@ -170,11 +197,13 @@ class ClockEncoding(GapEncoding):
         return _found(model, pull)
 
     def per_record(self, model: ContinuousModel, rows: Floats, purpose: int) -> list[Any]:
-        by_tick = zip(super().per_record(model, rows, purpose), self._events, strict=True)
-        return [np.repeat(each[: len(events)], events, axis=0) for each, events in by_tick]
+        return [
+            np.repeat(each, layout.events, axis=0) if layout.stops is None else each[layout.stops]
+            for each, layout in zip(super().per_record(model, rows, purpose), self._layouts, strict=True)
+        ]
 
     def observation_at(self, record: int, position: int) -> int:
-        return int(self._events[record][:position].sum())
+        return int(self._layouts[record].events[:position].sum())
 
     def flaw(self, model: ContinuousModel) -> None:
         """A probability of counts is bounded, so ties cannot send it to infinity."""

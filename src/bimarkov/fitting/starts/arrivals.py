@@ -26,6 +26,7 @@ from bimarkov.models.continuous import with_diagonal
 
 GAPS_PER_INTERVAL = 4  # larger counts are thinned to this, since they say nothing of what happens within an interval
 USUAL_LARGEST_BATCH = 3
+CROWDED = 1.25  # with fewer events than this to a busy tick, the gaps show nearly what exact ones would
 
 
 class _Gaps(NamedTuple):
@@ -33,6 +34,7 @@ class _Gaps(NamedTuple):
 
     means: Floats
     events: float = 1.0
+    made_up: bool = False  # from counts
 
 
 def _gaps(records: Sequence[Any], sample: Sequence[Any]) -> _Gaps:
@@ -45,8 +47,8 @@ def _gaps(records: Sequence[Any], sample: Sequence[Any]) -> _Gaps:
         )
     if not any(map(len, records)):
         raise InputError("There are no events, so no rate can be estimated. Give at least one gap.")
-    if tick := clock(sample):
-        return _gaps_of_ticks(sample, tick)
+    if (tick := clock(sample)) and (crowded := _gaps_of_ticks(sample, tick)):
+        return crowded
     gaps = np.concatenate([record.gaps for record in sample])
     return _Gaps(gaps if gaps.any() else require_time(np.array([record.duration for record in sample]), "the gaps"))
 
@@ -59,11 +61,12 @@ def _gaps_of_counts(records: Sequence[Counts]) -> _Gaps:
     return _evenly_spread(counts, np.repeat([record.width for record in records], [len(each) for each in watched]))
 
 
-def _gaps_of_ticks(records: Sequence[Arrivals], tick: float) -> _Gaps:
+def _gaps_of_ticks(records: Sequence[Arrivals], tick: float) -> _Gaps | None:
+    """Made-up gaps, or None if the ticks are not crowded."""
     busy = [(busy_ticks(record, tick), len(record)) for record in records]
     events = np.concatenate([np.diff(ticks.firsts, append=length) for ticks, length in busy])
-    if not len(events):
-        return _Gaps(np.array([record.duration for record in records]))
+    if events.sum() <= CROWDED * len(events):
+        return None
     return _evenly_spread(events, (np.concatenate([ticks.empty_before for ticks, _ in busy]) + 1) * tick)
 
 
@@ -72,7 +75,7 @@ def _evenly_spread(counts: NDArray[Any], widths: Floats) -> _Gaps:
     events = float(max(1, counts.sum() // (len(counts) * GAPS_PER_INTERVAL)))
     so_far, times = np.append(0, np.cumsum(counts)), np.append(0.0, np.cumsum(widths))
     stamps = np.interp(np.arange(0.5, so_far[-1], events), so_far, times)
-    return _Gaps(np.diff(stamps, prepend=stamps[-1] - times[-1]) / events, events)
+    return _Gaps(np.diff(stamps, prepend=stamps[-1] - times[-1]) / events, events, made_up=True)
 
 
 def _modulated(gaps: _Gaps, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -81,8 +84,27 @@ def _modulated(gaps: _Gaps, count: int, rng: np.random.Generator) -> tuple[Float
     return to_others(count, rng) * (rates / (run * gaps.events) * 10 ** rng.uniform(-1, 0, count))[:, None], rates
 
 
+def _regimes(gaps: _Gaps, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """A MAP that switches slowly between event rates, some with phases in series, which make their counts regular."""
+    regimes = max(1, count - int(rng.geometric(0.7)))
+    slowest, fastest = np.quantile(1 / gaps.means, [0.01, 0.9])
+    spread = (np.arange(regimes) + rng.uniform(-0.25, 0.25, regimes)) / (regimes - 1) if regimes > 1 else rng.random(1)
+    rates = slowest * (fastest / slowest) ** spread
+    sizes = 1 + np.bincount(rng.integers(regimes, size=count - regimes), minlength=regimes)
+    leaving = np.repeat(rates / gaps.events * 10 ** rng.uniform(-1.7, -0.7, regimes), sizes)[:, None]
+    speeds, lasts = np.repeat(rates * sizes, sizes), np.cumsum(sizes) - 1
+    silent, seen = np.diag(speeds[:-1], 1), np.zeros((count, count))
+    silent[lasts], seen[lasts, lasts - sizes + 1] = 0.0, speeds[lasts]
+    stray = 0.02 / gaps.events * speeds[:, None] * shares(rng, count, count)  # so that no move is ruled out
+    return silent + 0.2 * leaving * to_others(count, rng), seen + 0.8 * leaving * to_others(count, rng) + stray
+
+
 def _silent_and_seen(number: int, gaps: _Gaps, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """A MAP: nearly an MMPP, nearly a renewal process, or anything between."""
+    if gaps.made_up:  # counts say little about single gaps, so starts that differ only there climb slowly
+        number, odd = divmod(number, 2)
+        if odd:
+            return _regimes(gaps, count, rng)
     if number % 4 == 0:
         silent, rates = _modulated(gaps, count, rng)
         return silent, rates[:, None] * (0.8 * np.eye(count) + 0.2 * shares(rng, count, count))
@@ -146,7 +168,7 @@ def bmap(records: Sequence[Record], sample: Sequence[Record], phases: Any = None
     if isinstance(records[0], Counts):
         frequencies = _guessed_size_counts(records, count, largest_batch)
         mean_size = np.average(np.arange(1, len(frequencies) + 1), weights=frequencies)
-        gaps = _Gaps(gaps.means * mean_size, gaps.events / mean_size)
+        gaps = gaps._replace(means=gaps.means * mean_size, events=gaps.events / mean_size)
     elif largest_batch is None:
         frequencies = _size_counts(records, count)
     else:
