@@ -88,10 +88,11 @@ def _behind_rounding(grain: float, probes: Floats, records: Sequence[Arrivals]) 
         tick = _sharpened(float(rough), probes, records)
         if tick < FEWEST_GRAINS * grain or grains * (2 * grain / tick) ** (positive - 1) > CHANCE:
             continue
-        uneven = sum(np.count_nonzero(np.rint(gaps / grain) % round(tick / grain)) for gaps in _positive_gaps(records))
-        # One or two stray gaps among exact multiples point to a finer clock, not to rounding.
-        if (uneven > 2 or is_float_spacing) and all(_keeps_time(record.gaps, tick, grain) for record in records):
-            return tick
+        if all(_keeps_time(record.gaps, tick, grain) for record in records):
+            multiple = round(tick / grain)
+            uneven = sum(np.count_nonzero(np.rint(gaps / grain) % multiple) for gaps in _positive_gaps(records))
+            # One or two stray gaps among exact multiples point to a finer clock, not to rounding.
+            return tick if uneven > 2 or is_float_spacing else None
     return None
 
 

@@ -117,6 +117,7 @@ class MMPP(ArrivalModel):
     def __init__(self, Q: Any, rates: Any, initial: Any = None) -> None:
         switches = checks.off_diagonal(checks.square(Q, "Q"), "Q")
         rates = checks.non_negative(checks.numbers(rates, "rates", (len(switches),)), "rates")
+        checks.require(rates, rates < checks.FASTEST, "rates", "Use a smaller unit of time.")
         self._set_arrivals({"Q": switches, "rates": rates}, switches, initial)
 
     @property

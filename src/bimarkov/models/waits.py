@@ -13,13 +13,15 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import chunks
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.sweep import Outcome
-from bimarkov.engine.track import Track
+from bimarkov.engine.track import MOST_KINDS, Track
 from bimarkov.engine.wait import Wait
+from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.encoding import Encoding, Findings, Start, added_at
 
 RUNAWAY = 10.0  # a phase this much quicker than the shortest positive wait can explain nothing but zeros
+MOST_MOVES = 1e298  # in one wait, so that its length in the units of `Wait` is a float
 
 
 class Kind(NamedTuple):
@@ -56,7 +58,10 @@ def cut(waits: Floats, times: Any) -> Pieces:
 
 
 class WaitEncoding(Encoding[ContinuousModel]):
-    """Waits, each with a kind of jump. The kinds must be listed in the order of their target levels."""
+    """Waits, each with a kind of jump. The kinds must be listed in the order of their target levels.
+
+    The track may have further kinds, for a stage other than the jump. Those wait in the last level.
+    """
 
     cure_for_zeros = "give the clock's tick as the resolution"
 
@@ -73,7 +78,7 @@ class WaitEncoding(Encoding[ContinuousModel]):
         self.longest = float(track.values.max())
         marks, sources, targets = np.array(kinds).T
         self.targets = targets
-        self._bounds = np.searchsorted(targets, np.arange(len(slots) + 1)).astype(np.float64)
+        self._bounds = np.append(np.searchsorted(targets, np.arange(len(slots))), float(MOST_KINDS))
         self._no_jump = marks == 0
         self._padding = slots == sum(model.phases)
         self._silent_places = self._places(model, np.zeros(len(slots), np.int64), slots, slots)
@@ -103,7 +108,16 @@ class WaitEncoding(Encoding[ContinuousModel]):
         return silent, exits
 
     def wait(self, model: ContinuousModel) -> Wait:
-        return Wait.of(*self.blocks(model), self.longest, self._bounds)
+        silent, exits = self.blocks(model)
+        fastest = float((exits + silent.sum(axis=2)).max())
+        if fastest * self.longest > MOST_MOVES:
+            record, position = self.track.locate(int(self.track.values.argmax()))
+            raise InputError(
+                f"{self._place(record, self.observation_at(record, position))} lasts {self.longest:g}, and the model "
+                f"has a rate of {fastest:g}, but the limit on their product is {MOST_MOVES:g}. Give the rates and the "
+                "data in the same unit of time."
+            )
+        return Wait.of(silent, exits, self.longest, self._bounds)
 
     def jump(self, model: ContinuousModel) -> Lookup:
         matrices = np.append(model.moves, 0.0)[self._jump_places]
@@ -154,5 +168,7 @@ class WaitEncoding(Encoding[ContinuousModel]):
             place = f" in level {model.labels[level]!r}" * (len(shortest) > 1)
             return f"every {self.noun}{place} has length zero, so no rate fits. Give some of positive length."
         if shortest.any() and (self.exits(model).max(axis=1) * shortest).max() > RUNAWAY:
-            return f"a rate ran away to explain {self.noun}s of length zero. Use fewer phases, or {self.cure_for_zeros}."
+            return (
+                f"a rate ran away to explain {self.noun}s of length zero. Use fewer phases, or {self.cure_for_zeros}."
+            )
         return None
