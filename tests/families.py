@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import numpy as np
+from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.linalg import expm
 
@@ -24,6 +25,26 @@ class Case:
     shape: dict = field(default_factory=dict)  # keywords for a fit from the family's name
     in_time: bool = True  # whether the records have a time unit, and states between their observations
     takes_initial: bool = True
+
+
+def assert_close(found, expected, rtol=1e-9, atol=1e-13):
+    assert_allclose(found, expected, rtol=rtol, atol=atol)
+
+
+def assert_statistics(found, twins, atol=1e-13):
+    for name in ("log_likelihood", "initial", "jumps", "occupation", "events"):
+        if getattr(twins[0], name) is None:
+            assert getattr(found, name) is None
+        else:
+            assert_close(getattr(found, name), sum(getattr(twin, name) for twin in twins), atol=atol)
+
+
+def assert_agrees(model, record, twin):
+    assert_close(model.log_likelihood(record), twin.log_likelihood)
+    assert_close(model.filter(record), twin.filtered)
+    assert_close(model.smooth(record), twin.smoothed)
+    assert_close(model.predict(record, 2), twin.predict(2))
+    assert_statistics(model.statistics(record), [twin])
 
 
 def generator(rates, exits=0.0):
@@ -270,7 +291,7 @@ CASES = {
     ),
     "hidden-vectors": _in_steps_case(
         bm.HiddenChain(STICKY, bm.Gaussian([[1, 2], [3, 1]], [[[1, 0.5], [0.5, 2]], [[1, -0.6], [-0.6, 1]]])),
-        bm.HiddenChain(RESTLESS, bm.Gaussian([[0, 1], [2, 2]], [[[2, 0.1], [0.1, 2]]] * 2)),
+        bm.HiddenChain(RESTLESS, bm.Gaussian([[0.3, 1], [2, 2]], [[[2, 0.1], [0.1, 2]]] * 2)),
         parameters,
         levels=2,
         phases=1,

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bimarkov as bm
 from bimarkov.models.domains import PROBABILITIES
-from families import CASES, in_unit, started
+from families import CASES, assert_agrees, assert_close, assert_statistics, in_unit, started
 
 RECOVERY = 0.12  # relative error allowed in each identifiable quantity
 THREADED = 150_000  # observations enough for several tasks
@@ -27,30 +27,14 @@ def start(request, case):
     return started if request.param == "given" and case.takes_initial else lambda model: model
 
 
-def assert_close(found, expected, rtol=1e-9):
-    assert_allclose(found, expected, rtol=rtol, atol=1e-13)
-
-
-def assert_statistics(found, twins):
-    for name in ("log_likelihood", "initial", "jumps", "occupation", "events"):
-        if getattr(twins[0], name) is None:
-            assert getattr(found, name) is None
-        else:
-            assert_close(getattr(found, name), sum(getattr(twin, name) for twin in twins))
-
-
 @every_case
 @pytest.mark.parametrize("length", [1, 150])
 def test_every_verb_agrees_with_the_twin(case, start, length):
     model, record = start(case.guess), case.truth.simulate(length, rng=1)
     twin = case.twin(model, record)
-    assert_close(model.log_likelihood(record), twin.log_likelihood)
-    assert_close(model.filter(record), twin.filtered)
-    assert_close(model.smooth(record), twin.smoothed)
+    assert_agrees(model, record, twin)
     assert_array_equal(model.decode(record), twin.decoded)
-    assert_close(model.predict(record, 2), twin.predict(2))
     assert_close(model.predict(record, [0, 1, 7]), [twin.predict(horizon) for horizon in (0, 1, 7)])
-    assert_statistics(model.statistics(record), [twin])
 
 
 @cases_in_time

@@ -16,6 +16,14 @@ def test_the_tick_counts_every_gap_rightly(origin, tick, mean, unit):
     assert_array_equal(np.rint(gaps / clock([Arrivals(gaps)])), ticks)
 
 
+@pytest.mark.parametrize("mean", [0.05, 0.5, 5])
+@pytest.mark.parametrize(("origin", "tick", "decimals"), [(0, 1 / 30000, 6), (0, 1 / 60, 3), (1.7e9, 1e-6, 9)])
+def test_the_tick_shows_through_stamps_that_were_rounded_again(origin, tick, decimals, mean):
+    ticks = np.diff(np.floor(np.cumsum(np.random.default_rng(0).exponential(mean, 5000))))
+    gaps = np.diff(origin + np.round(tick * np.cumsum([0, *ticks]), decimals))
+    assert_array_equal(np.rint(gaps / clock([Arrivals(gaps)])), ticks)
+
+
 @pytest.mark.parametrize(
     ("gaps", "tick"),
     [

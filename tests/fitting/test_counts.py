@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import counts as reference
 
 import bimarkov as bm
 from bimarkov.data import clock
 from bimarkov.data.clock import busy_ticks
 from bimarkov.errors import InputError
 from bimarkov.fitting.excerpts import excerpts
+from reference import counts as reference
 
 TRUTH = bm.MMPP([[-0.6, 0.6], [0.3, -0.3]], [1, 6])
 
@@ -65,7 +65,9 @@ def test_a_fit_does_not_depend_on_the_unit(family):
     assert np.all(np.diff(fits[0].history) > 0)
 
 
-@pytest.mark.parametrize("data", [bm.Counts([5], 2), bm.Counts([np.nan, 0, 1], 0.2), bm.Arrivals([0] * 5, resolution=2)])
+@pytest.mark.parametrize(
+    "data", [bm.Counts([5], 2), bm.Counts([np.nan, 0, 1], 0.2), bm.Arrivals([0] * 5, resolution=2)]
+)
 def test_one_phase_gives_the_mean_rate(data):
     assert bm.fit(data, "mmpp", phases=1).model.rates[0] == pytest.approx(2.5, rel=1e-4)
 

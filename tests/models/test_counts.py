@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import counts as reference
 from scipy.special import logsumexp
 from scipy.stats import poisson
 
 import bimarkov as bm
 from bimarkov.errors import ImpossibleDataError, InputError
+from reference import counts as reference
 
 Q = np.array([[-0.3, 0.3], [0.6, -0.6]])
 MMPP = bm.MMPP(Q, [6, 1])
@@ -45,7 +45,7 @@ def assert_agrees(model, data, twin):
         (found.events, twin.events),
         (found.occupation, twin.occupation),
     ]:
-        assert_allclose(ours, theirs, rtol=1e-7, atol=1e-10)
+        assert_allclose(ours, theirs, rtol=1e-9, atol=1e-12)
     assert_array_equal(model.decode(data), twin.smoothed.argmax(axis=1))
 
 

@@ -75,6 +75,10 @@ class CoarseClock(_Intervals):
         self.log_likelihood += gammaln(counts + 1).sum() - len(gaps) * np.log(tick)
         self.filtered, self.smoothed = self.forward[2 * which + 2], self.posterior[2 * which + 2]
 
+    def filter_within(self, k, elapsed):
+        """The even pieces are runs of empty ticks, each of which is seen as it ends."""
+        return (_Intervals if k % 2 else Passes).filter_within(self, k, elapsed)
+
 
 def _interval(D, count, width):
     identity = np.eye(len(D[0]))
