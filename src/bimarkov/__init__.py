@@ -1,5 +1,7 @@
 """Bivariate Markov processes: fit, filter, predict and simulate."""
 
+from bimarkov.analysis.canonical import CanonicalForm, canonical_form, minimal_order
+from bimarkov.analysis.equivalence import equivalent
 from bimarkov.data import Arrivals, Counts, Dwells
 from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError, SetAsideWarning
 from bimarkov.fitting.fit import fit
@@ -24,6 +26,7 @@ __all__ = [
     "MMPP",
     "Arrivals",
     "Autoregression",
+    "CanonicalForm",
     "Categorical",
     "Channel",
     "ContinuousChain",
@@ -44,7 +47,10 @@ __all__ = [
     "Poisson",
     "SetAsideWarning",
     "Statistics",
+    "canonical_form",
+    "equivalent",
     "fit",
     "load",
+    "minimal_order",
     "read",
 ]
