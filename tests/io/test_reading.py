@@ -133,6 +133,17 @@ def test_dwells_are_merged_and_labels_may_start_with_a_hash(saved):
     assert read(saved("1 0.5\n0 2.5\n"), "dwells").levels.tolist() == [1, 0]
 
 
+def test_an_accent_is_one_label_however_it_is_stored(saved):
+    assert read(saved("state\nferm\u00e9\nferme\u0301\n")).tolist() == ["ferm\u00e9"] * 2
+
+
+def test_doubts_that_change_no_row_are_told(saved):
+    assert "in days" in read_table(saved("time\n45362.25\n45362.75\n")).description
+    cyrillic = saved("state\nда\nнет\n".encode("cp1251"))
+    assert "Windows-1252" in read_table(cyrillic).description
+    assert read(cyrillic, encoding="cp1251").tolist() == ["да", "нет"]
+
+
 def test_batch_sizes_follow_their_stamps(saved):
     arrivals = read(saved("time,n\n5,3\n2,2\n1,9\n"), size="n", tail=4, resolution=1)
     assert (arrivals.gaps.tolist(), arrivals.sizes.tolist(), arrivals.tail, arrivals.resolution) == (
@@ -195,6 +206,10 @@ def test_groups_keep_their_order(saved):
         ("value\n1\n\n2\n", {}, "line 3.*--holes missing"),
         ("value\n1\ninf\n", {}, "line 3: 'inf'"),
         ("time,count\n1,5\n2,6\n4,7\n", {"kind": "counts"}, "line 4.*--holes"),
+        ('A title\n""\n-1\n2\n0\n', {}, "line 2.*--holes missing"),
+        ("#DIV/0!\n-1\n2\n0\n", {}, "line 1: '#DIV/0!' is not a number"),
+        ("about 0.5\n-1\n2\n0\n", {}, "line 1: 'about 0.5' is not a number"),
+        ("level,dwell\nopen\0,1\nshut,2\n", {}, "line 2 has a NUL"),
         ("weather\nsun\nrain\n", {}, "--header"),
         ("a,b\n1.5,2\n0.5,3\n", {}, "'a' or 'b'"),
         (TABLE, {"column": "nope"}, "no column 'nope'"),
@@ -216,7 +231,7 @@ def test_a_path_is_not_a_pattern(saved):
 
 
 def test_unpacking_stops_at_the_limit(saved, monkeypatch):
-    monkeypatch.setattr("bimarkov.io.text.MAX_BYTES", 1000)
+    monkeypatch.setattr("bimarkov.io.content.MAX_BYTES", 1000)
     with pytest.raises(InputError, match="holds more than"):
         read(saved(gzip.compress(b"1\n" * 1000)))
 

@@ -10,7 +10,22 @@ from bimarkov.data import Arrivals, Counts, Dwells, as_records
 from bimarkov.errors import InputError
 from bimarkov.io import read, replacing, write, write_columns
 
-LABELS = ["=1+1", "007", "NA", "", " a ", "'q", 'x,"y"\nz', "#1", "fermé", "TRUE", "Mar-1", "total", "a;b"]
+LABELS = [
+    "=1+1",
+    "007",
+    "NA",
+    "",
+    " a ",
+    "'q",
+    'x,"y"\nz',
+    "#1",
+    "fermé",
+    "ferme\u0301",
+    "TRUE",
+    "Mar-1",
+    "total",
+    "a;b",
+]
 FLOATS = np.random.default_rng(0).normal(size=500) * np.logspace(-300, 300, 500)
 
 

@@ -13,7 +13,9 @@ Number = TypeVar("Number", int, float)
 ModelFile: TypeAlias = Annotated[str, Parameter(help="A model saved by fit -o.")]
 Files: TypeAlias = Annotated[
     list[str],
-    Parameter(help="Text tables, plain or gzipped, each with its own records; - is standard input.", required=True),
+    Parameter(
+        help="Tables as text, Parquet, .npy, .mat or .xlsx, plain or gzipped; - is standard input.", required=True
+    ),
 ]
 TableFlags: TypeAlias = Annotated[
     Options, Parameter(name="*", metavar="VALUE", group=Group("Reading the files", sort_key=1))

@@ -17,6 +17,7 @@ DELIMITERS = ("\t", ";", "|", ",", ONE_COLUMN, " ")
 MAX_COLUMNS = 4096
 TOP_LINES = 300
 COMMENT = r"[ \t]*#(?![Nn]/?[Aa]\b|[A-Z/0]+[!?]).*"  # but not a spreadsheet's #N/A or #DIV/0!
+MISTYPED = re.compile(r"[-+.]?\d(?:(?![^\W\d]{3}).)*|#[A-Z/0]+[!?]|(?:about|ca\.|approx\.?|[~≈<>]) ?[-+]?[\d.,]+")
 UNIT = re.compile(r"[\[(].*[\])]|[munpµ]?[sAV]|sec|seconds|dBm?|UTC")
 
 
@@ -51,8 +52,7 @@ def find_layout(text: str, name: str, options: Options) -> Layout:
     if delimiter == " ":  # names above aligned columns may hold single spaces
         rows |= {n: re.split(r"\s{2,}", line.strip()) for n, line in lines.items() if _is_aligned_header(line)}
     width = _commonest_width([split(line, delimiter) for line in typical])
-    if width > MAX_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Put each sample in its own row.")
+    check_width(width, name)
     later = [row for row in list(rows.values())[len(rows) // 2 :] if len(row) == width]
     sorts = [sort_of_column(column) for column in zip(*later[-30:], strict=True)]
     header, start = _header(rows, sorts, name, options)
@@ -63,6 +63,12 @@ def find_layout(text: str, name: str, options: Options) -> Layout:
     names = [""] * (width - len(names)) + names[:width]  # R leaves out the name of its row numbers
     titles = sum(number < start and number != header for number in rows)
     return Layout(delimiter, [cell or str(i) for i, cell in enumerate(names)], sorts, start, titles, decimal)
+
+
+def check_width(width: int, name: str) -> None:
+    """Refuse a table of this many columns if it is past the limit."""
+    if width > MAX_COLUMNS:
+        raise InputError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Put each sample in its own row.")
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -165,7 +171,7 @@ def _header(rows: dict[int, list[str]], sorts: list[Sort], name: str, options: O
 
 def _is_value(cell: str) -> bool:
     """Whether a cell is a number or date, even a mistyped one."""
-    return sort_of(cell) in ("number", "date") or bool(re.fullmatch(r"[-+.]?\d(?:(?![^\W\d]{3}).)*", cell))
+    return sort_of(cell) in ("number", "date") or bool(MISTYPED.fullmatch(cell))
 
 
 def _gives_units(row: list[str]) -> bool:

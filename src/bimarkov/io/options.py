@@ -46,6 +46,8 @@ class Options:
         header: Whether the table has a row of names.
         skip: How many lines to pass over first.
         encoding: The text's encoding, such as "cp1251".
+        sheet: The sheet of a workbook.
+        variable: The variable of a .mat or .npz file.
     """
 
     kind: Kind | None = None
@@ -66,6 +68,8 @@ class Options:
     header: bool | None = None
     skip: int = 0
     encoding: str | None = None
+    sheet: str | None = None
+    variable: str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

@@ -1,6 +1,5 @@
-"""Read data from a table in a file."""
+"""Read data from a table in a file or a data frame."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bimarkov.io.choice import Choice, choose
+from bimarkov.io.opening import open_table
 from bimarkov.io.options import KINDS, Column, Kind, Options
 from bimarkov.io.records import Records
-from bimarkov.io.table import Table, open_table
+from bimarkov.io.table import Table
 
 UNITS = {"times": "gaps", "gaps": "gaps", "dwells": "dwells", "counts": "counts", "series": "samples"}
 
@@ -33,18 +33,18 @@ class Reading:
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: Any,
     kind: Kind | None = None,
     column: Column | Sequence[Column] | None = None,
     **options: Any,
 ) -> Any:
-    """Read a plain or gzipped text table, or standard input for "-".
+    """Read a text table, or a Parquet, .npy, .npz, .mat or .xlsx file; any may be gzipped.
 
     Returns `Arrivals` for times and gaps, `Dwells`, `Counts`, or an array for a series; and a list of those if a
     column groups the rows. Whatever the file leaves ambiguous is an error that names the option to settle it.
 
     Args:
-        path: The file.
+        path: The file; "-" for standard input; or a pandas or Polars frame or column, or an array.
         kind: "times", "gaps", "dwells", "counts" or "series".
         column: The column of values, by name or by number from 0; several make a vector series.
         **options: Any other attribute of `bimarkov.io.Options`, such as `group`, `width` or `unit`.
@@ -53,7 +53,7 @@ def read(
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: Any,
     kind: Kind | None = None,
     column: Column | Sequence[Column] | None = None,
     *,
@@ -63,7 +63,7 @@ def read_table(
     """Like `read`, but say how the file was read. `among` lists the kinds of data that the caller can use."""
     settings = Options(kind, column, **options)
     kinds = settings.kinds(among)
-    with open_table(os.fspath(path), settings) as table:
+    with open_table(path, settings) as table:
         choice = choose(table, kinds)
         records = Records(table, choice).all()
         data = records[0] if choice.group is None else records

@@ -1,13 +1,8 @@
-"""A parsed table: its columns as arrays, and the line that each row came from."""
+"""A parsed table: its columns as arrays, and the place that each row came from."""
 
-import csv
-import glob
-import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,78 +10,44 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.errors import InputError
-from bimarkov.io.cells import MISSING, SPACES, TOTAL, role_of, sort_of_column, squeezed
-from bimarkov.io.database import database, literal
-from bimarkov.io.layout import COMMENT, find_layout, single_spaced
+from bimarkov.io.cells import MISSING, SPACES, Sort, role_of, sort_of_column, squeezed
+from bimarkov.io.database import literal
 from bimarkov.io.options import Column, Options, listed, option
-from bimarkov.io.text import read_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-SUMMARY_ROW = re.compile(rf'\n[ "]*(?:{TOTAL})[ ":]*[,;|\t ]', re.IGNORECASE)
 
+class Table(ABC):
+    """Rows of text cells, in the columns c0, c1, ... of the relation `cells`.
 
-@contextmanager
-def open_table(path: str, options: Options) -> Iterator["Table"]:
-    """The table in a file, for the length of the block."""
-    name = "standard input" if path == "-" else path
-    with database() as (connection, scratch):
-        yield Table(read_text(path, name, options.encoding), name, options, connection, scratch)
-
-
-class Table:
-    """Rows of text cells. Every array that it gives has an entry per row, empty rows included.
+    Every array that it gives has an entry per row, empty rows included.
 
     Attributes:
         names, sorts, roles: For each column, its name, what its cells look like, and what its name says.
         notes: What was decided on the user's behalf, for the line that describes the reading.
     """
 
-    def __init__(self, text: str, name: str, options: Options, connection: "DuckDBPyConnection", scratch: Path) -> None:
+    empty: Flags
+    decimal: str | None = None  # the mark, if the layout or the options settle it
+    semicolons = False  # whether they part the cells, as they do where the decimal mark is a comma
+    removal = "remove the row"  # how the user gets rid of a row
+
+    def __init__(
+        self, name: str, names: list[str], sorts: list[Sort], options: Options, connection: "DuckDBPyConnection"
+    ) -> None:
         self.name, self.options, self.connection = name, options, connection
-        self._layout = layout = find_layout(text, name, options)
-        self.names, self.sorts, self.roles = layout.names, list(layout.sorts), list(map(role_of, layout.names))
-        self.notes = [f"{layout.titles} title line(s) passed over"] if layout.titles else []
+        self.names, self.sorts, self.roles = names, list(sorts), list(map(role_of, names))
+        self.notes: list[str] = []
         self._numbers: dict[int, Floats] = {}
         self._plain: set[int] = set()  # the columns whose numbers parse as they stand
 
-        # In the body, each line starts with its line feed, which patterns find far faster than a line's start.
-        body = "".join(text.split("\n", layout.start)[layout.start :])
-        self._body = ("\n" + (single_spaced(body) if layout.delimiter == " " else body)).rstrip(" \n")
-        # A label may start with #. An empty line is no row, unless it can be the empty cell of a lone column.
-        skipped = [r"[ \t]*#(?:[ #].*)?" if self.sorts[0] == "text" else COMMENT] if "#" in self._body else []
-        skipped += [" *"] if len(self.names) > 1 else []
-        self._skipped = re.compile(rf"\n(?:{'|'.join(skipped)})(?=\n|\Z)") if skipped else None
-        self._load(self._skipped.sub("", self._body) if self._skipped else self._body, scratch)
-
-        cells = ", ".join(f"c{i}" for i in range(len(self.names)))
-        # A pair of quotes alone on a line is a missing value, not an empty row.
-        self.empty: Flags = self.fetch(
-            "c0 IS NULL OR regexp_full_match(c0, '[ \\t]+')" if cells == "c0" else f"trim(concat({cells})) = ''"
-        )
+    def sort_the_rest(self) -> None:
+        """Look further down for the sort of each column that has shown no values yet."""
         for i in [i for i, sort in enumerate(self.sorts) if sort == "missing"]:
-            found = connection.sql(f"SELECT c{i} FROM cells WHERE NOT {self.missing(i)} LIMIT 30").fetchall()
+            found = self.connection.sql(f"SELECT c{i} FROM cells WHERE NOT {self.missing(i)} LIMIT 30").fetchall()
             if found or self.roles[i]:
                 self.sorts[i] = sort_of_column(cell for (cell,) in found) if found else "number"
-        if len(self.names) > 1 and SUMMARY_ROW.match(self._body, self._body.rfind("\n")):
-            raise self.fault(len(self.empty) - 1, 0, "starts a summary row. Remove it, or start the line with #.")
-
-    def _load(self, body: str, scratch: Path) -> None:
-        import duckdb
-
-        if not body:
-            raise InputError(f"{self.name} has a header but no data. Give one row per observation.")
-        scratch.write_text(body[1:], encoding="utf-8", newline="")
-        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(self.names)))
-        try:
-            self.connection.execute(
-                f"CREATE TABLE cells AS FROM read_csv({literal(glob.escape(str(scratch)))}, columns = {{{columns}}}, "
-                f"delim = {literal(self._layout.delimiter)}, quote = '\"', escape = '\"', new_line = '\\n', "
-                "header = false, auto_detect = false, allow_quoted_nulls = false, hive_partitioning = false)"
-            )
-        except duckdb.InvalidInputException:
-            raise self._misshapen() from None
 
     def find(self, column: Column) -> int:
         """The number of a column given by name, in any case and spacing, or by number from 0."""
@@ -127,7 +88,7 @@ class Table:
 
     def labels(self, column: int) -> NDArray[np.str_]:
         """A column as text. A leading apostrophe marks text for spreadsheets, and is no part of it."""
-        text = f"CASE WHEN c{column} LIKE '''%' THEN c{column}[2:] ELSE {self.cell(column)} END"
+        text = f"CASE WHEN c{column} LIKE '''%' THEN c{column}[2:] ELSE nfc_normalize({self.cell(column)}) END"
         self.refuse(
             self.fetch(f"length({text}) > 200"), column, "is too long for a label. The limit is 200 characters."
         )
@@ -136,7 +97,7 @@ class Table:
     def note_lookalikes(self, column: int) -> None:
         """Note labels that differ only in case, punctuation or Unicode form, as a slip of the hand would make them."""
         seen: dict[str, str] = {}
-        query = f"SELECT DISTINCT {self.cell(column)} FROM cells ORDER BY 1 LIMIT 10000"
+        query = f"SELECT DISTINCT nfc_normalize({self.cell(column)}) FROM cells ORDER BY 1 LIMIT 10000"
         for (label,) in self.connection.sql(query).fetchall():
             key = unicodedata.normalize("NFKC", label).casefold().strip(".,;: ")
             if key and seen.setdefault(key, label) != label:
@@ -147,13 +108,11 @@ class Table:
         """A column as floats, with NaN for missing values."""
         if column not in self._numbers:
             values = self.fetch(f"try_cast(c{column} AS DOUBLE)")
-            if np.ma.is_masked(values) or self.options.decimal == "," or self._layout.delimiter == ";":
+            if np.ma.is_masked(values) or self.options.decimal == "," or self.semicolons:
                 values = self.fetch(
                     f"CASE WHEN {self.missing(column)} THEN 'nan' ELSE try_cast({self.digits(column)} AS DOUBLE) END"
                 )
-                self.refuse(
-                    np.ma.getmaskarray(values), column, "is not a number. Correct it, or start the line with #."
-                )
+                self.refuse(np.ma.getmaskarray(values), column, f"is not a number. Correct it, or {self.removal}.")
             else:
                 self._plain.add(column)
             self._numbers[column] = np.asarray(values)
@@ -164,7 +123,7 @@ class Table:
         if column in self._plain:
             return f"trim(c{column})"
         cell = f"replace({self.cell(column)}, '−', '-')"
-        mark = self._layout.decimal or self._decimal_mark(column, cell)
+        mark = self.decimal or self._decimal_mark(column, cell)
         separators = rf"[{',' if mark == '.' else '.'} ''’\x{{a0}}\x{{202f}}]"
         grouped = rf"regexp_full_match({cell}, '[-+]?[1-9]\d{{0,2}}({separators}\d{{3}})+([{mark}]\d*)?')"
         plain = cell
@@ -185,7 +144,7 @@ class Table:
             if self.any(f"{cell} LIKE '%{mark}%{mark}%'"):
                 return other
         # Where semicolons part the cells, a point among whole numbers may well group thousands.
-        doubtful = "[,.]" if self._layout.delimiter == ";" and self.any(rf"regexp_full_match({cell}, '\d+')") else ","
+        doubtful = "[,.]" if self.semicolons and self.any(rf"regexp_full_match({cell}, '\d+')") else ","
         self.refuse(
             self.fetch(rf"regexp_matches({cell}, '\d{doubtful}\d')"),
             column,
@@ -205,34 +164,11 @@ class Table:
             raise self.fault(int(bad.argmax() if rows is None else rows[bad.argmax()]), column, complaint)
 
     def fault(self, row: int, column: int, complaint: str) -> InputError:
-        """An error that names a cell's line, column and text."""
-        line, cells = next(islice(self._rows(), row, None))
-        text = "".join(cells[column : column + 1]).strip()
-        place = f", column {self.shown([column])}" if len(self.names) > 1 else ""
-        return InputError(
-            f"{self.name}, line {line}{place}: {repr(text[:60]) if text else 'the empty cell'} {complaint}"
-        )
+        """An error that names a cell's place and text."""
+        place, text = self.locate(row, column)
+        place += f", column {self.shown([column])}" if len(self.names) > 1 else ""
+        return InputError(f"{self.name}, {place}: {repr(text[:60]) if text else 'the empty cell'} {complaint}")
 
-    def _rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each row's line number and cells. This is slow, and serves only to place an error."""
-        numbered = enumerate(self._body.split("\n")[1:], start=self._layout.start + 1)
-        lines = [(n, line) for n, line in numbered if not (self._skipped and self._skipped.match("\n" + line))]
-        reader = csv.reader((line for _, line in lines), delimiter=self._layout.delimiter, strict=strict)
-        while reader.line_num < len(lines):
-            number, line = lines[reader.line_num]
-            try:
-                yield number, next(reader)
-            except csv.Error:
-                raise InputError(
-                    f"{self.name}, line {number}: {line[:60]!r} has a stray quote or a huge cell. Correct it."
-                ) from None
-
-    def _misshapen(self) -> InputError:
-        width = len(self.names)
-        for line, cells in self._rows(strict=True):
-            if (len(cells) < width and width > 1) or any(cells[width:]):
-                return InputError(
-                    f"{self.name}, line {line}: {self._layout.delimiter.join(cells)[:60]!r} has {len(cells)} cell(s), "
-                    f"but the table has {width} column(s). Correct it, or start the line with #."
-                )
-        return InputError(f"{self.name} is not a regular table. Save it again as CSV.")
+    @abstractmethod
+    def locate(self, row: int, column: int) -> tuple[str, str]:
+        """Where the user finds a row, as in "line 7", and the text of its cell in this column."""

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import sys
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -102,6 +103,7 @@ def write_columns(columns: Mapping[str, ArrayLike], path: str | os.PathLike[str]
 def _as_text(label: str, mistaken: str = MISTAKEN) -> str:
     """Put an apostrophe before text that a spreadsheet or `read` would take for a formula, number or date."""
     plain = label[:1].isalpha() and label == label.strip() and sort_of(label) == "text"
+    plain = plain and unicodedata.is_normalized("NFC", label)
     return label if plain and not re.fullmatch(mistaken, label, re.IGNORECASE) else "'" + label
 
 

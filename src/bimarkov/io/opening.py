@@ -1,0 +1,93 @@
+"""Open any source as a table. A file's format is told from its first bytes, whatever its name."""
+
+import io
+import os
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bimarkov.errors import InputError
+from bimarkov.io import frames, variables, workbooks
+from bimarkov.io.content import Text, check_size, decoded, read_bytes
+from bimarkov.io.database import database
+from bimarkov.io.options import Options
+from bimarkov.io.table import Table
+from bimarkov.io.text_table import TextTable
+from bimarkov.io.typed_table import Typed, TypedTable
+
+SIGNATURES = {b"PAR1": "Parquet", b"\x93NUMPY": ".npy", b"MATLAB 5.0 MAT": ".mat", b"MATLAB 7.3 MAT": ".mat"}
+ZIP, OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+READERS: dict[str, Callable[[bytes, str, Options], Text | list[Typed]]] = {
+    "Parquet": frames.read_parquet,
+    ".npy": variables.read_npy,
+    ".npz": variables.read_npz,
+    ".mat": variables.read_mat,
+    ".xlsx": workbooks.read_xlsx,
+}
+FORMATS_OF_OPTION = {
+    "sheet": (".xlsx",),
+    "variable": (".mat", ".npz"),
+    "encoding": ("text",),
+    "header": ("text", ".xlsx"),
+    "skip": ("text", ".xlsx"),
+}
+
+
+@contextmanager
+def open_table(source: Any, options: Options) -> Iterator[Table]:
+    """The table in a file or a data frame, for the length of the block."""
+    if isinstance(source, str | os.PathLike):
+        name = "standard input" if source == "-" else os.fspath(source)
+        cells = _file_cells(read_bytes(os.fspath(source), name), name, options)
+    else:
+        name = f"the {type(source).__name__}"
+        _refuse_stray_options(options, name, "frame")
+        cells = frames.columns_of(source, name)
+    with database() as (connection, scratch):
+        if isinstance(cells, Text):
+            yield TextTable(cells, name, options, connection, scratch)
+        else:
+            yield TypedTable(cells, name, options, connection)
+
+
+def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Typed]:
+    with _blaming_the_file(name, "zip"):
+        form = _format(content, name)
+    _refuse_stray_options(options, name, form)
+    if form == "text":
+        return decoded(content, name, options.encoding)
+    with _blaming_the_file(name, form):
+        return READERS[form](content, name, options)
+
+
+def _format(content: bytes, name: str) -> str:
+    if content.startswith(OLD_OFFICE):
+        raise InputError(f"{name} is an .xls workbook, or one with a password. Save it as .xlsx or CSV, with none.")
+    if not content.startswith(ZIP):
+        return next((form for start, form in SIGNATURES.items() if content.startswith(start)), "text")
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    check_size(sum(member.file_size for member in archive.infolist()), name)
+    if "xl/workbook.xml" in archive.namelist():
+        return ".xlsx"
+    if all(member.endswith(".npy") for member in archive.namelist()):
+        return ".npz"
+    raise InputError(f"{name} is a zip archive, but not .xlsx or .npz. Unpack it, or save the table as CSV.")
+
+
+def _refuse_stray_options(options: Options, name: str, form: str) -> None:
+    for option, forms in FORMATS_OF_OPTION.items():
+        if form not in forms and getattr(options, option) != getattr(Options, option):
+            raise InputError(f"The option {option} is for {' and '.join(forms)} files, not {name}. Leave it out.")
+
+
+@contextmanager
+def _blaming_the_file(name: str, form: str) -> Iterator[None]:
+    """The libraries for these formats raise errors of every class at a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(f"{name} cannot be read as {form} ({cause}). Copy or save it again.") from error
