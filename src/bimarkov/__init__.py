@@ -6,6 +6,7 @@ from bimarkov.data import Arrivals, Counts, Dwells
 from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError, SetAsideWarning
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit
+from bimarkov.fitting.uncertainty.estimates import Estimate
 from bimarkov.io import read
 from bimarkov.io.model_files import load
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
@@ -35,6 +36,7 @@ __all__ = [
     "DiscreteChain",
     "DiscretePhaseType",
     "Dwells",
+    "Estimate",
     "Fit",
     "FitError",
     "Forecast",

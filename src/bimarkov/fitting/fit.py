@@ -12,6 +12,7 @@ from bimarkov.arrays import Seed
 from bimarkov.data import Record, as_records
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.job import Job
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.search import Search, Settings
@@ -102,6 +103,8 @@ def fit(
         starts=len(candidates),
         discarded=tuple(search.discarded),
         set_aside=lists if several else lists[0],
+        job=Job(records, model, settings, shape, starts),
+        origin=candidates[0],
     )
 
 
@@ -109,6 +112,11 @@ def _settings(model: object, method: str, max_iter: int, tol: float, initial: st
     has_own = isinstance(model, Model) and model.initial is not None
     initial = initial or ("fixed" if has_own else "stationary")
     checks.choice(initial, "initial", ("stationary", "estimate", "fixed"))
+    if initial == "fixed" and isinstance(model, str):
+        raise InputError(
+            "initial is 'fixed', but a family's name has no initial law to hold. Start from a model that has the "
+            "law, or choose 'stationary' or 'estimate'."
+        )
     if not isinstance(tol, Real) or not 0 <= float(tol) < math.inf:
         raise InputError(f"tol is {tol!r}. Give a gain in log-likelihood per observation, such as 1e-9, or 0.")
     if isinstance(model, Model) and has_own and initial == "stationary":

@@ -31,6 +31,11 @@ class Settings:
     tol: float
     initial: str
 
+    @property
+    def held(self) -> tuple[str, ...]:
+        """The arrays that keep the start's values. A phase-type law calls its initial law alpha."""
+        return ("initial", "alpha") if self.initial == "fixed" else ()
+
 
 class Search:
     """A race over some records. `best` gives the leader at any moment, so it can be interrupted."""
@@ -46,6 +51,8 @@ class Search:
     def run(self, starts: Sequence[Model], sample: Sequence[Record]) -> None:
         """Race the starts on `sample`, which is the records or excerpts of them, and finish on the records."""
         self._whole = whole = starts[0].encode(self.records)
+        if not whole.observations:
+            raise InputError(f"The data have no {whole.noun} to fit. Give at least one.")
         if len(starts) == 1 or sample is self.records:
             self._enter(starts, whole)
             self._heats(len(starts))
@@ -75,7 +82,7 @@ class Search:
             start = start.with_free({name: values for name, values in start.free.items() if name != "initial"})
         elif start.initial is None and encoding.takes_initial:
             start = start.with_free(start.free | {"initial": encoding.start(start).law})
-        problem = Problem(encoding, start, held=["initial"] if initial == "fixed" else [])
+        problem = Problem(encoding, start, self.settings.held)
         return Climb(problem, self.settings.accelerate, self.settings.tol)
 
     def _enter(self, starts: Sequence[Model], encoding: Encoding[Any]) -> None:

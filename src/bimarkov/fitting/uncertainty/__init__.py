@@ -1,0 +1,1 @@
+"""How sure a fit is: the observed information, profile likelihood and the bootstrap."""
