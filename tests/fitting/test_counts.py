@@ -9,6 +9,7 @@ from bimarkov.data import clock
 from bimarkov.data.clock import busy_ticks
 from bimarkov.errors import InputError
 from bimarkov.fitting.excerpts import excerpts
+from families import CASES
 from reference import counts as reference
 
 TRUTH = bm.MMPP([[-0.6, 0.6], [0.3, -0.3]], [1, 6])
@@ -91,3 +92,23 @@ def test_excerpts_cut_no_tick_in_two():
     assert len(windows) > 1
     for window in windows:
         assert busy_ticks(window, 1).counts.tolist() == [4] + [5] * 511
+
+
+@pytest.mark.parametrize("stamped", [False, True])
+def test_the_number_of_threads_changes_no_digit(stamped, monkeypatch):
+    events, results = TRUTH.simulate(300_000, rng=0), []
+    data = rounded(events, 0.2) if stamped else events.counts(0.4)
+    for threads in ("1", "3"):
+        monkeypatch.setenv("BIMARKOV_THREADS", threads)
+        results.append((bm.fit(data, TRUTH, max_iter=1, tol=0).model, TRUTH.smooth(data).tobytes()))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("family", ["mmpp", "map", "bmap"])
+@pytest.mark.parametrize("stamped", [False, True])
+def test_em_never_lowers_the_likelihood(family, stamped):
+    case = CASES[family]
+    drawn = [case.truth.simulate(60, rng=seed) for seed in range(10)]
+    records = [bm.Arrivals(each.gaps, each.sizes, resolution=0.2) if stamped else each.counts(0.5) for each in drawn]
+    history = bm.fit(records, case.guess, method="em", max_iter=20, tol=0).history
+    assert np.diff(history).min() > 0
