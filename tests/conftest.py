@@ -1,8 +1,11 @@
+import os
+
 import pytest
 
 from tools.kernel_cache import ROOT, key_cache_on_engine
 
 key_cache_on_engine()
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on busy cores, its threads slow the twins down many times over
 
 
 @pytest.fixture(scope="session")
