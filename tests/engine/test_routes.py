@@ -108,3 +108,12 @@ def test_the_routes_agree_on_random_sparse_models_and_foreign_data():
         assert_statistics(default, [squared], atol=1e-9)
         routes.append(in_eigenbasis)
     assert 5 < sum(routes) < 55
+
+
+@pytest.mark.parametrize("shortest", [1e-5, 1e-7])
+def test_the_eigenbasis_is_left_when_one_gap_cancels_its_terms(shortest):
+    model = bm.MAP(*batches(np.diag([1.0, 2], 1), [[0, 0, 0], [0, 0, 0], [4, 0, 0]]))
+    record = bm.Arrivals(np.append(model.simulate(5000, rng=0).gaps, shortest))
+    default, squared, in_eigenbasis = by_both_routes(model, record)
+    assert_statistics(default, [squared])
+    assert not in_eigenbasis
