@@ -1,10 +1,11 @@
 """How kernels are compiled."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.extending import register_jitable
+from numba import njit, types
+from numba.extending import overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,3 +26,15 @@ def inline(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call, once: it does enough work that the call costs nothing."""
     return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+def kernel_method(declaration: Function) -> Function:
+    """Let kernels call a protocol's method on any named tuple. The tuple's own, or else this one, is compiled in."""
+
+    @wraps(declaration)  # Numba reads the signature
+    def implementation(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, declaration.__name__, declaration)
+
+    options = {"forceinline": True, **OPTIONS}
+    overload_method(types.BaseNamedTuple, declaration.__name__, jit_options=options, strict=False)(implementation)
+    return declaration

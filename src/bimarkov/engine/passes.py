@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.jit import inline, kernel, subroutine
-from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, log, plain, smaller, where, wide
+from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, like, log, plain, smaller, where, wide
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, rows, sum_at, sums, wide_rows
-from bimarkov.engine.stage import Stage, copy, dot, vector_sum
+from bimarkov.engine.stage import Stage, copy, dot, prepare, vector_sum
 
 BLOCK = 64  # steps whose tape is kept at once; only the vectors at block edges outlive it
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
@@ -38,10 +38,13 @@ class Job(NamedTuple):
     leak: float
     groups: Integers  # DECODE chooses among the runs of states `groups[g]:groups[g + 1]`
     out: Floats  # a row per observation
+    notes: int  # rows of plain numbers that the step's notes on an observation fill
+    keeps: bool  # whether the observations and notes stay for the way back, instead of being made again
 
 
 class _Room(NamedTuple):
-    seen: Rows  # a block of observations
+    seen: Rows  # a block of observations, or all the blocks
+    stride: int  # from one observation to the next
     results: Rows  # a block of rows for `out`
     report: Rows
     lengths: Rows
@@ -52,19 +55,24 @@ class _Room(NamedTuple):
     tape: Rows
 
 
+@inline
+def _seen_rows(job: Job, longest: int) -> int:
+    return (job.notes + 1 + job.values.shape[1]) * (BLOCK + longest * job.keeps)
+
+
 def room_needed(step: Stage, job: Job, n: int, longest: int) -> int:
     """The rows of scratch space for `run`, on stripes no longer than `longest`."""
-    block = BLOCK * (1 + job.values.shape[1] + n)
+    block = _seen_rows(job, longest) + BLOCK * n
     tape = (BLOCK + 1) * (step.tape_rows(n) + n + 1)
     return block + REPORT_COLUMNS + 3 + (3 + longest // BLOCK) * n + step.sum_count * SUM_WIDTH // WIDTH + 1 + tape
 
 
 @subroutine
-def _gather(job: Job, tile: Integers, start: int, length: int, seen: Rows) -> int:
+def gather(job: Job, tile: Integers, start: int, length: int, seen: Rows, stride: int) -> int:
     """Lay a block of each stripe into its lane, and return its steps. A lane that has run out repeats its last."""
     columns, steps = job.values.shape[1], min(BLOCK, length - start)
     for t in range(steps):
-        seen[t * (columns + 1)] = 1.0
+        seen[t * stride] = 1.0
     for lane in range(WIDTH):
         stripe = min(lane, len(tile) - 1)
         begin, last = tile[stripe, BEGIN], max(tile[stripe, LENGTH] - 1, 0)
@@ -72,12 +80,31 @@ def _gather(job: Job, tile: Integers, start: int, length: int, seen: Rows) -> in
         for column in range(columns):
             source = entries(job.values) + begin * columns + column
             for t in range(steps):
-                target[t * (columns + 1) + 1 + column] = source[min(start + t, last) * columns]
+                target[t * stride + 1 + column] = source[min(start + t, last) * columns]
         if len(job.kinds):
             for t in range(steps):
-                target[t * (columns + 1)] = job.kinds[begin + min(start + t, last)]
+                target[t * stride] = job.kinds[begin + min(start + t, last)]
         elif start == 0 and tile[stripe, OPENS]:
             target[0] = 0.0
+    return steps
+
+
+@inline
+def _block_of(job: Job, room: _Room, block: int) -> Rows:
+    return room.seen + block * job.keeps * BLOCK * room.stride
+
+
+@subroutine
+def _load(step: Stage, job: Job, room: _Room, tile: Integers, block: int, length: int) -> int:
+    """Gather a block, let the step make its notes, and return its steps."""
+    seen, shifts = _block_of(job, room, block), plain(0.0)
+    steps = gather(job, tile, block * BLOCK, length, seen, room.stride)
+    for t in range(steps):
+        shift = prepare(step, seen + t * room.stride, room.tape)
+        shifts += where(room.lengths[0] > block * BLOCK + t, shift, 0.0)
+        if job.purpose == SCORE:
+            room.results[t] = shift
+    room.report[SHIFT] += shifts
     return steps
 
 
@@ -96,32 +123,45 @@ def _without_leak(job: Job, share: Lanes) -> Lanes:
 
 
 @subroutine
-def _forward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, keep_tape: bool) -> tuple[Rows, Lanes]:
-    """Go from one mark to the next, and return the last vector on the tape and the product of the scales."""
-    report, x, scale = room.report, room.tape, wide(1.0)
+def _forward(
+    step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, keep_tape: bool, reports: bool
+) -> tuple[Rows, Lanes]:
+    """Go from one mark to the next. Return the last vector on the tape and, if it `reports`, the scales' product."""
+    seen, x, scale, product = _block_of(job, room, block), room.tape, wide(1.0), like(room.tape[0], 1.0)
     copy(x, room.marks + block * n, n)
     for t in range(steps):
-        y, shift = step.advance(room.seen + t * (job.values.shape[1] + 1), x, n)
+        y, shift = step.advance(seen + t * room.stride, x, n)
         active = room.lengths[0] > block * BLOCK + t
         total = where(active, vector_sum(y, n), 1.0)
         inverse = 1.0 / (total + job.leak * job.leak)
-        following, least = y + n + 1 if keep_tape else x, plain(1.0)
+        following = y + n + 1 if keep_tape else x
         for j in range(n):
-            share = where(active, y[j] * inverse + job.leak, x[j])
-            following[j], least = share, smaller(share, least)
+            following[j] = where(active, y[j] * inverse + job.leak, x[j])
         y[n], x = inverse, following
-        scale *= total
-        report[SHIFT] += where(active, shift, 0.0)
-        report[LEAST_SHARE] = smaller(least, report[LEAST_SHARE])
-        report[LEAST_SCALE] = smaller(larger(total, 0.0), report[LEAST_SCALE])
-        report[GREATEST_SCALE] = larger(total, report[GREATEST_SCALE])
-        if job.purpose == SCORE:
-            room.results[t] = log(total) + shift
-        elif job.purpose == FILTER:
-            for j in range(n):
-                room.results[t * n + j] = _without_leak(job, x[j])
+        if reports:
+            _report(job, room, n, t, x, total, where(active, shift, 0.0))
+            product *= total
+            if t % 4 == 3:  # four moderate scales cannot overflow
+                scale, product = scale * product, like(product, 1.0)
     copy(room.marks + (block + 1) * n, x, n)
-    return x, scale
+    return x, scale * product
+
+
+@inline
+def _report(job: Job, room: _Room, n: int, t: int, x: Rows, total: Lanes, shift: Lanes) -> None:
+    """Record a forward step whose vector, before it was rescaled to `x`, had this total."""
+    report = room.report
+    report[SHIFT] += shift
+    report[LEAST_SCALE] = smaller(larger(total, 0.0), report[LEAST_SCALE])
+    report[GREATEST_SCALE] = larger(total, report[GREATEST_SCALE])
+    if job.purpose < GRADIENT:  # the backward pass has a sharper check on the leak
+        for j in range(n):
+            report[LEAST_SHARE] = smaller(x[j], report[LEAST_SHARE])
+    if job.purpose == SCORE:
+        room.results[t] += log(total) + shift
+    elif job.purpose == FILTER:
+        for j in range(n):
+            room.results[t * n + j] = _without_leak(job, x[j])
 
 
 @inline
@@ -142,7 +182,7 @@ def _write_smoothed(job: Job, y: Rows, inverse: Lanes, beta: Rows, n: int, resul
 @subroutine
 def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, x: Rows) -> None:
     """Carry the backward vector through a block, unwinding the tape from its last vector `x`."""
-    beta = room.beta
+    beta, seen = room.beta, _block_of(job, room, block)
     for t in range(steps - 1, -1, -1):
         active = room.lengths[0] > block * BLOCK + t
         total, y = vector_sum(beta, n), x - (n + 1)
@@ -151,7 +191,7 @@ def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int
         _write_smoothed(job, y, inverse, beta, n, room.results, t)
         for j in range(n):
             y[j] = (beta[j] + leaked) * inverse
-        x = step.retreat(room.seen + t * (job.values.shape[1] + 1), y, n, room.totals)
+        x = step.retreat(seen + t * room.stride, y, n, room.totals)
         for j in range(n):
             beta[j] = where(active, x[j], beta[j])
 
@@ -163,7 +203,7 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: in
     for stripe in range(len(stripes)):
         longest = max(longest, stripes[stripe, LENGTH])
     seen = rows(scratch)
-    results = seen + BLOCK * (1 + job.values.shape[1])
+    results = seen + _seen_rows(job, longest)
     report = results + BLOCK * n
     lengths = report + REPORT_COLUMNS
     scale = lengths + 1
@@ -173,7 +213,8 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: in
     for k in range(sum_count):
         sums(totals)[k] = 0.0
     return _Room(
-        plain_rows(seen),
+        plain_rows(seen) + job.notes,
+        job.notes + 1 + job.values.shape[1],
         plain_rows(results),
         plain_rows(report),
         plain_rows(lengths),
@@ -209,7 +250,7 @@ def _turn(room: _Room, alpha: Rows, n: int, scale: Lanes) -> None:
 
 
 @subroutine
-def _write_lanes(target: Rows, source: Rows, count: int, lanes: int) -> None:
+def write_lanes(target: Rows, source: Rows, count: int, lanes: int) -> None:
     for lane in range(lanes):
         copy(target + lane * count, one_lane(source, lane), count)
 
@@ -239,25 +280,27 @@ def run(
         length = _begin(room, tile, entries(alphas) + top * n, entries(betas) + top * n, n)
         blocks, x, scale = (length + BLOCK - 1) // BLOCK, room.tape, wide(1.0)
         for block in range(blocks):
-            steps = _gather(job, tile, block * BLOCK, length, room.seen)
-            x, product = _forward(step, job, room, n, block, steps, goes_back and block == blocks - 1)
+            steps = _load(step, job, room, tile, block, length)
+            x, product = _forward(step, job, room, n, block, steps, goes_back and block == blocks - 1, length > 0)
             scale *= product
             if job.purpose == SCORE or job.purpose == FILTER:
                 _scatter(job, tile, block * BLOCK, room.results)
         alpha = room.marks + blocks * n
         _turn(room, alpha, n, scale)
-        _write_lanes(entries(alphas) + top * n, alpha, n, len(tile))
-        _write_lanes(entries(scales) + top, room.scale, 1, len(tile))
+        write_lanes(entries(alphas) + top * n, alpha, n, len(tile))
+        write_lanes(entries(scales) + top, room.scale, 1, len(tile))
         shift = room.report[SHIFT]
         for block in range(blocks - 1 if goes_back else -1, -1, -1):
-            steps = _gather(job, tile, block * BLOCK, length, room.seen)
+            steps = min(BLOCK, length - block * BLOCK)
             if block < blocks - 1:
-                x, _ = _forward(step, job, room, n, block, steps, goes_back)
+                if not job.keeps:
+                    _load(step, job, room, tile, block, length)
+                x, _ = _forward(step, job, room, n, block, steps, goes_back, not goes_back)
             _backward(step, job, room, n, block, steps, x)
             if job.purpose != GRADIENT:
                 _scatter(job, tile, block * BLOCK, room.results)
-        room.report[SHIFT] = shift  # redoing the blocks counted it again
-        _write_lanes(entries(betas) + top * n, room.beta, n, len(tile))
-        _write_lanes(entries(reports) + top * REPORT_COLUMNS, room.report, REPORT_COLUMNS, len(tile))
+        room.report[SHIFT] = shift  # loading the blocks again counted it again
+        write_lanes(entries(betas) + top * n, room.beta, n, len(tile))
+        write_lanes(entries(reports) + top * REPORT_COLUMNS, room.report, REPORT_COLUMNS, len(tile))
     for k in range(step.sum_count):
         entries(totals)[k] = sum_at(room.totals, k)

@@ -1,23 +1,19 @@
-"""Whole paths of a hidden chain in discrete time: the likeliest one, and random ones.
+"""Random paths of a hidden chain in discrete time, given its samples: filter forward, and draw backward.
 
-Both work in logarithms, so nothing underflows, and here the lanes hold the states of one step. The forward kernels
-take a chunk of samples at a time. `logs[k, t]` is the log-density of sample t under law k, and state j has law
-`laws[j]`. `moves` has the log transition matrix and then a row for the first state, padded to whole tiles of lanes.
-`scores` carries the vector from chunk to chunk, and `opens[t]` says whether sample t begins a record. They
-return whether the samples were possible.
+This works in logarithms, since a path may pass through a state that the filter had all but ruled out. Here the lanes
+hold the states of one step. `moves` has the log transition matrix and then a row for the first state, padded to whole
+tiles of lanes, and `opens[t]` says whether sample t begins a record.
 """
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.engine.jit import inline, kernel
-from bimarkov.engine.lanes import WIDTH, exp_like, larger, log, plain, where
+from bimarkov.engine.lanes import WIDTH, exp_like, larger, log, plain
 from bimarkov.engine.rows import entries, rows
 
-Bytes = NDArray[np.uint8]
 VERY_LOW = -1e300
 
 
@@ -45,51 +41,15 @@ def _absorb(logs: Floats, t: int, laws: Integers, reached: Floats, scores: Float
     return possible
 
 
-@inline
-def _best(scores: Floats) -> int:
-    best = 0
-    for j in range(1, len(scores)):
-        best = j if scores[j] > scores[best] else best
-    return best
-
-
-@kernel
-def find_best_sources(
-    moves: Floats, logs: Floats, laws: Integers, opens: Flags, scores: Floats, sources: Bytes, spare: Floats
-) -> bool:
-    """Viterbi's recursion: `sources[t, j]` gets the best state before j. At an opening, that ends the last record."""
-    n, tiles = len(laws), moves.shape[1] // WIDTH
-    for t in range(len(opens)):
-        for tile in range(tiles):
-            column = rows(moves) + tile
-            if opens[t]:
-                best, source = column[n * tiles], plain(_best(scores))
-            else:
-                best, source = column[0] + entries(scores)[0], plain(0.0)
-                for i in range(1, n):
-                    score = column[i * tiles] + entries(scores)[i]
-                    best, source = larger(score, best), where(score > best, i, source)
-            rows(spare)[tile], rows(spare)[tiles + tile] = best, source
-        for j in range(n):
-            sources[t, j] = int(spare[1, j])
-        if not _absorb(logs, t, laws, spare[0], scores):
-            return False
-    return True
-
-
-@kernel
-def trace_back(sources: Bytes, state: int, path: Integers) -> None:
-    """Follow the best sources from the last state."""
-    for t in range(len(path) - 1, -1, -1):
-        path[t] = state
-        state = sources[t, state]
-
-
 @kernel
 def filter_logs(
     moves: Floats, logs: Floats, laws: Integers, opens: Flags, scores: Floats, filtered: Floats, spare: Floats
 ) -> bool:
-    """Write the logarithm of the filter, up to a constant in each row."""
+    """Write the logarithm of the filter, up to a constant in each row, and say whether the samples were possible.
+
+    `logs[k, t]` is the log-density of sample t under law k, and state j has law `laws[j]`. `scores` carries the
+    vector from one chunk of samples to the next.
+    """
     n, tiles = len(laws), moves.shape[1] // WIDTH
     for t in range(len(opens)):
         for tile in range(tiles):

@@ -147,6 +147,25 @@ def wide_rows(_: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def rows_like(_: Any, model: Any, pointer: Any) -> Any:
+    """The same memory, used for rows of the same kind as `model`'s."""
+    return RowsType(model.number, WIDTH, WIDTH)(model, pointer), lambda _context, _builder, _, values: values[1]
+
+
+@intrinsic
+def store_bytes(_: Any, array: Any, row: Any, x: Any) -> Any:
+    """Write lanes of whole numbers below 256 to a row of WIDTH bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        words, octets = (ir.VectorType(ir.IntType(bits), WIDTH) for bits in (32, 8))
+        data = builder.bitcast(context.make_array(array)(context, builder, values[0]).data, octets.as_pointer())
+        builder.store(builder.trunc(builder.fptosi(values[2], words), octets), builder.gep(data, [values[1]]), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, plain_type), emit
+
+
+@intrinsic
 def sums(_: Any, pointer: Any) -> Any:
     """The same memory, used for running sums. See `add_to` and `sum_at`."""
     return RowsType(pointer.number, SUM_WIDTH, SUM_WIDTH)(pointer), _same_address

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.lanes import Lanes, exp_like, larger
+from bimarkov.engine.lanes import Lanes, exp_like, larger, plain
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import Rows, add_to, entries
-from bimarkov.engine.stage import dot, vector_sum
+from bimarkov.engine.stage import dot, notes, vector_sum
 
 ROUNDING = 2.0**-53
 TOLERANCE = 1e-10  # on the bound for the relative error of each state's expected time
@@ -49,23 +49,30 @@ class Spectral(NamedTuple):
         return cls(right, left, values, mean_wait, amplification, A.size + 1)
 
     def tape_rows(self, n: int) -> int:
-        return 4 * n
+        return 3 * n
+
+    def note_rows(self) -> int:
+        return len(self.values)
+
+    def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
+        """Note how far each mode decays, relative to the slowest."""
+        time, values, decays = seen[1], entries(self.values), notes(seen, spare, len(self.values))
+        decays[0] = 1.0
+        for i in range(1, len(self.values)):
+            decays[i] = exp_like(time, time * (values[i] - values[0]))
+        return time * values[0]
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
-        time, values = seen[1], entries(self.values)
-        modes, decays, decayed, y = x + n, x + 2 * n, x + 3 * n, x + 4 * n
-        decays[0] = 1.0
-        for i in range(1, n):
-            decays[i] = exp_like(time, time * (values[i] - values[0]))
+        modes, decayed, y, decays = x + n, x + 2 * n, x + 3 * n, notes(seen, x, n)
         for i in range(n):
             modes[i] = dot(x, entries(self.right) + i, n, n)
             decayed[i] = modes[i] * decays[i]
         for j in range(n):
             y[j] = larger(dot(decayed, entries(self.left) + j, n, n), 0.0)
-        return y, time * values[0]
+        return y, plain(0.0)
 
     def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
-        x, modes, decays, decayed = y - 4 * n, y - 3 * n, y - 2 * n, y - n
+        x, modes, decayed, decays = y - 3 * n, y - 2 * n, y - n, notes(seen, y, n)
         add_to(totals, n * n, vector_sum(y, n))
         for j in range(n):
             beta, decay = dot(y, entries(self.left) + j * n, 1, n), decays[j]

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, Protocol
 
-from numba import types
-from numba.extending import overload_method
-
-from bimarkov.engine.jit import OPTIONS, inline
-from bimarkov.engine.lanes import Lanes, like
+from bimarkov.engine.jit import inline, kernel_method
+from bimarkov.engine.lanes import Lanes, like, plain
 from bimarkov.engine.precision import Numbers
-from bimarkov.engine.rows import Rows, add_to
+from bimarkov.engine.rows import Rows, add_to, rows_like
 
 
 class Stage(Protocol):
@@ -20,6 +17,8 @@ class Stage(Protocol):
     top of the tape, and pushes whatever it will need again and then its output. `retreat` finds the backward vector
     in place of that output, and leaves its own in place of the input. `seen` holds the observation: its kind in row
     0, and its values after that.
+
+    One stage of a step may also be a `NoteTaker`.
     """
 
     @property
@@ -29,9 +28,11 @@ class Stage(Protocol):
     def tape_rows(self, n: int) -> int:
         """The most rows that `advance` pushes, for vectors of length n."""
 
+    @kernel_method
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
         """Return the output, and the logarithm of a factor that was left out of it."""
 
+    @kernel_method
     def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
         """Add this observation's part of the gradient to the totals, and return the place of the input."""
 
@@ -42,14 +43,33 @@ class Stage(Protocol):
         """The same stage in wide numbers."""
 
 
-@overload_method(types.BaseNamedTuple, "advance", jit_options={"forceinline": True, **OPTIONS}, strict=False)
-def _advance(self: Any, seen: Any, x: Any, n: Any) -> Any:
-    return self.instance_class.advance
+class NoteTaker(Protocol):
+    """The sweep advances twice through an observation. A stage may do once, first, what does not need the vector."""
+
+    def note_rows(self) -> int:
+        """How many rows of `notes` it keeps on each observation."""
+
+    @kernel_method
+    def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
+        """Write the notes, and return the logarithm of a factor that was left out of them."""
+        return plain(0.0)
 
 
-@overload_method(types.BaseNamedTuple, "retreat", jit_options={"forceinline": True, **OPTIONS}, strict=False)
-def _retreat(self: Any, seen: Any, y: Any, n: Any, totals: Any) -> Any:
-    return self.instance_class.retreat
+def note_rows(stage: Stage) -> int:
+    """How many rows of notes a stage keeps for each observation."""
+    return int(stage.note_rows()) if hasattr(stage, "note_rows") else 0
+
+
+@inline
+def notes(seen: Rows, tape: Rows, count: int) -> Rows:
+    """A stage's notes on an observation. They lie just before it, and are numbers of the tape's kind."""
+    return rows_like(tape, seen) - count
+
+
+@inline
+def prepare(stage: Any, seen: Rows, spare: Rows) -> Lanes:
+    """Let a stage write its notes, if it keeps any."""
+    return stage.take_notes(seen, spare)
 
 
 class Pair(NamedTuple):
@@ -65,6 +85,12 @@ class Pair(NamedTuple):
 
     def tape_rows(self, n: int) -> int:
         return self.before.tape_rows(n) + self.after.tape_rows(n)
+
+    def note_rows(self) -> int:
+        return note_rows(self.before) + note_rows(self.after)
+
+    def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
+        return prepare(self.before, seen, spare) + prepare(self.after, seen, spare)
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
         between, shift = self.before.advance(seen, x, n)

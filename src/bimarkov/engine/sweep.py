@@ -15,16 +15,18 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.engine import passes, seams
+from bimarkov.engine.lanes import WIDTH
 from bimarkov.engine.passes import DECODE, FILTER, GRADIENT, LENGTH, LIKELIHOOD, SCORE, SMOOTH, Job
 from bimarkov.engine.precision import PLAIN, WIDE, Numbers, add_up, convert, narrow, normalised
 from bimarkov.engine.rows import scratch
-from bimarkov.engine.stage import Stage
+from bimarkov.engine.stage import Stage, note_rows
 from bimarkov.engine.threads import for_each
 from bimarkov.engine.track import Track
 
 LEAK, PROBING_LEAK = 1e-150, 1e-130
 SCALE_RANGE = 1e75  # with every rescaling inside this, what underflows in a step is less than the leak
 SHORTEST_OVERLAPPED = 512  # for shorter stripes, transfer matrices cost less than overlaps that may fail
+MOST_KEPT = 12 * 2**20  # bytes of observations and notes for each thread: more would not stay in the cache
 
 _NO_GROUPS, _NO_OUTPUT = np.zeros(1, np.int64), np.empty((0, 1))
 
@@ -105,7 +107,18 @@ class _Sweep:
         columns = {SCORE: 1, FILTER: n, SMOOTH: n, DECODE: 1}.get(request.purpose)
         out = np.empty((len(track.values), columns)) if columns else _NO_OUTPUT
         groups = _NO_GROUPS if request.groups is None else request.groups
-        self.job = Job(track.values, track.kinds, request.purpose, leak, groups, out)
+        notes = note_rows(step) * dtype.itemsize // 8
+        kept = (notes + 1 + track.values.shape[1]) * track.longest * WIDTH * dtype.itemsize
+        self.job = Job(
+            track.values,
+            track.kinds,
+            request.purpose,
+            leak,
+            groups,
+            out,
+            notes,
+            request.purpose >= GRADIENT and kept <= MOST_KEPT,
+        )
 
         alphas, betas = np.full((count, n), 1 / n), np.ones((count, n))
         self.end_scales = np.maximum(request.ends.max(axis=1, keepdims=True), 1e-300)  # they may carry units
@@ -146,7 +159,7 @@ class _Sweep:
         lead_in, lead_out = (overlaps[part] for overlaps in self.track.overlaps)
         alphas, betas = self.alphas_in[part], self.betas_in[part]
         flat = convert(np.ones(alphas.shape), self.dtype)
-        _run(self.step, self.job._replace(purpose=LIKELIHOOD), lead_in, alphas, flat.copy())
+        _run(self.step, self.job._replace(purpose=LIKELIHOOD, keeps=False), lead_in, alphas, flat.copy())
         if self.job.purpose >= GRADIENT:
             guesses, seamed = flat.copy(), lead_out[:, LENGTH] > 0
             _run(self.step, self.job._replace(purpose=GRADIENT), lead_out, flat, guesses)
@@ -176,7 +189,7 @@ class _Sweep:
         stripes, identities, tasks, place = track.from_each_state(n)
         ends, flat = convert(identities.copy(), self.dtype), convert(np.ones(identities.shape), self.dtype)
         scales, reports, totals = _room_for_results(len(stripes), self.step.sum_count, self.dtype)
-        job = self.job._replace(purpose=LIKELIHOOD)
+        job = self.job._replace(purpose=LIKELIHOOD, keeps=False)
 
         def run(part: slice) -> None:
             _run(self.step, job, stripes[part], ends[part], flat[part], scales[part], reports[part], totals)

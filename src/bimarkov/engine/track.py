@@ -11,7 +11,8 @@ from bimarkov.engine.lanes import WIDTH
 from bimarkov.engine.passes import BEGIN, LENGTH
 
 MOST_KINDS = 2**16
-SHORTEST_STRIPE = 16
+SHORTEST_STRIPE, LONGEST_STRIPE = 16, 4096
+OVERLAP = 192
 LEAST_TASK, MOST_TASK = 2**15, 2**19  # observations: worth a thread's waking, and quick to interrupt
 
 
@@ -23,9 +24,8 @@ def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
 
 
 def _stripe_length(total: int, records: int) -> int:
-    """A length that fills whole tiles of WIDTH stripes. Long ones waste less on overlaps; short use more cores."""
-    wanted = min(max(total // (8 * WIDTH), 4096), 16384)
-    tiles = 1 if total < 2048 * WIDTH else 2 * -(-total // (2 * WIDTH * wanted))
+    """A length that fills whole tiles of WIDTH stripes. Long ones waste less on overlaps; short stay cached."""
+    tiles = 1 if total < 2048 * WIDTH else 2 * -(-total // (2 * WIDTH * LONGEST_STRIPE))
     lanes = tiles * WIDTH
     return max(SHORTEST_STRIPE, -(-total // max(lanes - records + 1, lanes // 2)))
 
@@ -74,6 +74,7 @@ class Track:
 
         order = np.argsort(-stripes[:, LENGTH], kind="stable")  # so that the lanes of a tile end together
         self.stripes: Integers = stripes[order]
+        self.longest = int(self.stripes[0, LENGTH])
         place = np.argsort(order)
         self.firsts, self.lasts = place[firsts], place[lasts]
         """Each record's first and last stripe."""
@@ -86,7 +87,7 @@ class Track:
     @cached_property
     def overlaps(self) -> tuple[Integers, Integers]:
         """For each stripe, the short stretches of its record just before it and just after it. They may be empty."""
-        overlap = min(max(self.stripe_length // 16, 192), self.stripe_length // 3)
+        overlap = min(OVERLAP, self.stripe_length // 3)
         lead_in, lead_out = np.zeros_like(self.stripes), np.zeros_like(self.stripes)
         seams = self.stripes[self.after_seams, BEGIN]
         lead_in[self.after_seams, BEGIN], lead_out[self.before_seams, BEGIN] = seams - overlap, seams

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core.cgutils import get_or_insert_function
 
@@ -106,14 +107,16 @@ class Plain:
             total = total * self + coefficient
         return total
 
-    def _exp_near_zero(self) -> Plain:
-        return self._polynomial([1 / math.factorial(power) for power in range(13)])
+    def _exp2_near_zero(self) -> Plain:
+        """Two to a power between -0.5 and 0.5, within a few units of the last place. It is exact at zero."""
+        slope = np.polynomial.Chebyshev.interpolate(lambda x: np.expm1(x * math.log(2)) / x, 9, [-0.5, 0.5])
+        return self._polynomial([1.0, *slope.convert(kind=np.polynomial.Polynomial).coef])
 
     def exp(self) -> Plain:
         """Exp of a number that is at most 709. What would underflow is zero."""
-        x = self.at_least(-BIAS * math.log(2))
-        twos = (x * (1 / math.log(2)) + ROUNDER) - ROUNDER
-        return (x - twos * LN2_HIGH - twos * LN2_LOW)._exp_near_zero() * twos._exp2()
+        power = (self * (1 / math.log(2))).at_least(-BIAS)
+        rounded = power + (ROUNDER + BIAS)
+        return (power - (rounded - (ROUNDER + BIAS)))._exp2_near_zero() * rounded._on_bits("shl", MANTISSA_BITS)
 
     def plain(self) -> Plain:
         return self
@@ -140,7 +143,7 @@ class Wide:
     def exp(cls, x: Plain) -> Wide:
         twos = (x * (1 / math.log(2)) + 0.5).floor()
         rest = (x - twos * LN2_HIGH - twos * LN2_LOW).at_least(-0.5).at_most(0.5)  # only bites past 2**53
-        return cls.of(rest._exp_near_zero().where(x.compare(">", -math.inf), 0.0), twos)
+        return cls.of((rest * (1 / math.log(2)))._exp2_near_zero().where(x.compare(">", -math.inf), 0.0), twos)
 
     @property
     def width(self) -> int:

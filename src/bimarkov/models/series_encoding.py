@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Series
+from bimarkov.engine.emission import Emit
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.passes import DECODE, SMOOTH
 from bimarkov.engine.stage import Pair
@@ -79,7 +80,11 @@ class SeriesEncoding(Encoding["SteppedModel"]):
 
     def step(self, model: SteppedModel) -> Pair:
         moves = Lookup.of(np.array([self._identity, model.P]))
-        return Pair.of(moves, self.emissions.stage(model.channel, self._law_edges))
+        return Pair.of(moves, self.emit(model))
+
+    def emit(self, model: SteppedModel) -> Emit:
+        """The stage that weighs the states by a sample's density."""
+        return Emit.of(self.emissions.laws(model.channel), self._law_edges)
 
     def _shares(self, model: SteppedModel) -> Floats:
         """The smoothed probability of each law at each sample."""

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.engine.emission import Whitened
+from bimarkov.engine.emission import Laws, Whitened
 from bimarkov.engine.simulation import regress
-from bimarkov.engine.stage import Stage
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.channels.base import FEWEST_SAMPLES, Forecast
@@ -117,9 +116,9 @@ class Autoregression(NormalChannel):
         """The rows that turn deviations from the centres into errors of prediction."""
         return np.column_stack([np.ones(len(self)), -self.coefficients])
 
-    def stage(self, edges: Integers, origin: float) -> Stage:
+    def laws(self, origin: float) -> Laws:
         whiteners = (self._contrasts() / np.sqrt(2 * self.variances)[:, None])[:, None, :]
-        return Whitened.of(edges, self._centres(origin), whiteners, -0.5 * np.log(2 * np.pi * self.variances))
+        return Whitened.of(self._centres(origin), whiteners, -0.5 * np.log(2 * np.pi * self.variances))
 
     def moments_about(self, samples: Floats, weights: Floats, origin: float) -> Arrays:
         deviations = samples - self._centres(origin)[:, None]

@@ -1,4 +1,4 @@
-"""Samples prepared for a channel: as rows for the sweep, a stage, and a way back from its sums to parameters."""
+"""Samples prepared for a channel: as rows and laws for the sweep, and a way back from its sums to parameters."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.checks import chunks
-from bimarkov.engine.emission import Table
-from bimarkov.engine.stage import Stage
+from bimarkov.engine.emission import Laws, Table
 from bimarkov.errors import InputError
 from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays
@@ -40,8 +39,8 @@ class Emissions(ABC):
         self.observations = sum(int(np.count_nonzero(present(chunk))) for _, chunk in chunks(samples))
 
     @abstractmethod
-    def stage(self, channel: Any, edges: Integers) -> Stage:
-        """The stage in which states `edges[k]:edges[k + 1]` have law k."""
+    def laws(self, channel: Any) -> Laws:
+        """The channel's laws, as the sweep takes them."""
 
     @abstractmethod
     def findings(
@@ -96,8 +95,8 @@ class Tabulated(Emissions):
         table[self._places] = logs
         return table
 
-    def stage(self, channel: Channel, edges: Integers) -> Stage:
-        return Table.of(edges, self._table(channel), self._size * len(channel) <= MOST_GATHERED)
+    def laws(self, channel: Channel) -> Laws:
+        return Table.of(self._table(channel), self._size * len(channel) <= MOST_GATHERED)
 
     def findings(
         self, channel: Channel, gradient: Floats | None, shares: Callable[[], Floats]

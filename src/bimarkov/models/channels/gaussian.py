@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.checks import chunks
-from bimarkov.engine.emission import Diagonal, Whitened
-from bimarkov.engine.stage import Stage
+from bimarkov.engine.emission import Diagonal, Laws, Whitened
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.channels import covariances
@@ -112,11 +111,11 @@ class Gaussian(NormalChannel):
             return PatchyEmissions(self, samples)
         return super().emissions(samples)
 
-    def stage(self, edges: Integers, origin: float) -> Stage:
+    def laws(self, origin: float) -> Laws:
         if not self._full:
-            return Diagonal.of(edges, self.means.reshape(len(self), -1), self.variances.reshape(len(self), -1))
+            return Diagonal.of(self.means.reshape(len(self), -1), self.variances.reshape(len(self), -1))
         whiteners, heights = whitening(self.variances)
-        return Whitened.of(edges, self.means, whiteners * 0.5**0.5, heights)
+        return Whitened.of(self.means, whiteners * 0.5**0.5, heights)
 
     def moments_about(self, samples: Floats, weights: Floats, origin: float) -> Arrays:
         """The deviations are from each law's own mean, so an offset in the data costs no digits."""

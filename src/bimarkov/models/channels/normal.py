@@ -9,10 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats
 from bimarkov.data.checks import chunks
-from bimarkov.engine.emission import Table
-from bimarkov.engine.stage import Stage
+from bimarkov.engine.emission import Laws, Table
 from bimarkov.models.channels.base import FEWEST_SAMPLES, Channel
 from bimarkov.models.channels.emissions import Emissions
 from bimarkov.models.domains import AtLeast, Domain, Evidence
@@ -51,12 +50,12 @@ class NormalChannel(Channel):
     variances: Floats
 
     @abstractmethod
-    def stage(self, edges: Integers, origin: float) -> Stage:
-        """The stage that gathers the moments. `origin` is a typical sample."""
+    def laws(self, origin: float) -> Laws:
+        """The laws as the sweep takes them, to gather the moments. `origin` is a typical sample."""
 
     @abstractmethod
     def moments_about(self, samples: Floats, weights: Floats, origin: float) -> Arrays:
-        """What the stage gathers, for given weights."""
+        """What the sweep gathers, for given weights."""
 
     @abstractmethod
     def evidence_from(self, moments: Arrays, origin: float, floor: Floats) -> dict[str, Evidence]:
@@ -104,8 +103,8 @@ class NormalEmissions(Emissions):
     def floor(self) -> Floats:
         return self._channel.floor(self.samples)
 
-    def stage(self, channel: NormalChannel, edges: Integers) -> Stage:
-        return channel.stage(edges, self.origin)
+    def laws(self, channel: NormalChannel) -> Laws:
+        return channel.laws(self.origin)
 
     def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
         shape = (-1,) if self.samples.ndim == 1 else None
@@ -134,8 +133,8 @@ class PatchyEmissions(NormalEmissions):
         super().__init__(channel, samples)
         self.rows = np.arange(len(samples), dtype=np.float64)[:, None]
 
-    def stage(self, channel: NormalChannel, edges: Integers) -> Stage:
-        return Table.of(edges, self.log_densities(channel, slice(None)).T, gathers=False)
+    def laws(self, channel: NormalChannel) -> Laws:
+        return Table.of(self.log_densities(channel, slice(None)).T, gathers=False)
 
     def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
         return channel.moments_about(self.samples, shares(), self.origin)
