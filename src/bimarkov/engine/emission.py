@@ -121,7 +121,8 @@ class Diagonal(NamedTuple):
                 at = k * size + c
                 deviation = value - entries(self.means)[at]
                 term = entries(self.heights)[at] - deviation * entries(self.curvatures)[at] * deviation
-                logs[k] = where(value == value, logs[k] + term, logs[k]) if c else where(value == value, term, 0.0)
+                term = where(value == value, term, 0.0)
+                logs[k] = logs[k] + term if c else term
 
     def gather(self, seen: Rows, shares: Rows, totals: Rows) -> None:
         count, size = self.means.shape

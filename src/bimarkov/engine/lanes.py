@@ -14,7 +14,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from bimarkov.engine.vectors import Plain, Wide
 
-WIDTH = 32
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 32 if "+avx512f" in _FEATURES else 16  # four vector registers: enough to hide latency, too few to spill
 
 Lanes: TypeAlias = Any
 """Plain or wide lanes. They exist only inside kernels."""

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.lanes import Lanes, first, greatest, plain, some, where
+from bimarkov.engine.lanes import Lanes, first, greatest, some, where
 from bimarkov.engine.precision import Numbers, narrow, widen
 from bimarkov.engine.rows import Rows, entries
-from bimarkov.engine.stage import dot, dot_back
+from bimarkov.engine.stage import dot, dot_back, overwrite
 
 DONE = -1.0  # marks the lanes whose kind has had its turn
 
@@ -33,31 +33,34 @@ class Lookup(NamedTuple):
         return n
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
-        y, kinds, shift = x + n, seen[0], plain(0.0)
-        kind = int(first(kinds))
-        while True:
-            chosen, matrix = kinds == kind, entries(self.matrices) + kind * n * n
-            for j in range(n):
-                y[j] = where(chosen, dot(x, matrix + j, n, n), y[j])
-            shift = where(chosen, entries(self.shifts)[kind], shift)
-            kinds = where(chosen, DONE, kinds)
-            if not some(kinds > DONE):
-                return y, shift
+        y, kind = x + n, int(first(seen[0]))
+        for j in range(n):  # most often all the lanes are of one kind, and this is the only turn
+            y[j] = dot(x, entries(self.matrices) + (kind * n * n + j), n, n)
+        kinds, shift = where(seen[0] == kind, DONE, seen[0]), entries(self.shifts)[kind]
+        while some(kinds > DONE):
             kind = int(greatest(kinds))
+            chosen = kinds == kind
+            for j in range(n):
+                overwrite(y, j, chosen, dot(x, entries(self.matrices) + (kind * n * n + j), n, n))
+            kinds, shift = where(chosen, DONE, kinds), where(chosen, entries(self.shifts)[kind], shift)
+        return y, shift
 
     def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
-        x, kinds = y - n, seen[0]
-        kind = int(first(kinds))
-        while True:
+        x, kinds, kind = y - n, seen[0], int(first(seen[0]))
+        if not some(where(kinds == kind, DONE, kinds) > DONE):
+            for i in range(n):
+                row = (kind * n + i) * n
+                x[i] = dot_back(x[i], y, entries(self.matrices) + row, n, totals + row)
+            return x
+        while some(kinds > DONE):
+            kind = int(greatest(kinds))
             chosen = kinds == kind
             for i in range(n):
                 row = (kind * n + i) * n
                 beta = dot_back(where(chosen, x[i], 0.0), y, entries(self.matrices) + row, n, totals + row)
-                x[i] = where(chosen, beta, x[i])
+                overwrite(x, i, chosen, beta)
             kinds = where(chosen, DONE, kinds)
-            if not some(kinds > DONE):
-                return x
-            kind = int(greatest(kinds))
+        return x
 
     def gradient(self, totals: Numbers) -> Floats:
         with np.errstate(over="ignore"):

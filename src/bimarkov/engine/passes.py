@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.jit import inline, kernel, subroutine
-from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, like, log, plain, smaller, where, wide
+from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, like, log, plain, where, wide
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, rows, sum_at, sums, wide_rows
-from bimarkov.engine.stage import Stage, copy, dot, prepare, vector_sum
+from bimarkov.engine.stage import Stage, copy, dot, overwrite, prepare, vector_sum
 
 BLOCK = 64  # steps whose tape is kept at once; only the vectors at block edges outlive it
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
@@ -148,15 +148,20 @@ def _forward(
 
 
 @inline
+def _lower(report: Rows, column: int, value: Lanes) -> None:
+    overwrite(report, column, value < report[column], value)
+
+
+@inline
 def _report(job: Job, room: _Room, n: int, t: int, x: Rows, total: Lanes, shift: Lanes) -> None:
     """Record a forward step whose vector, before it was rescaled to `x`, had this total."""
     report = room.report
     report[SHIFT] += shift
-    report[LEAST_SCALE] = smaller(larger(total, 0.0), report[LEAST_SCALE])
-    report[GREATEST_SCALE] = larger(total, report[GREATEST_SCALE])
+    _lower(report, LEAST_SCALE, larger(total, 0.0))
+    overwrite(report, GREATEST_SCALE, total > report[GREATEST_SCALE], plain(total))
     if job.purpose < GRADIENT:  # the backward pass has a sharper check on the leak
         for j in range(n):
-            report[LEAST_SHARE] = smaller(x[j], report[LEAST_SHARE])
+            _lower(report, LEAST_SHARE, plain(x[j]))
     if job.purpose == SCORE:
         room.results[t] += log(total) + shift
     elif job.purpose == FILTER:
@@ -193,7 +198,7 @@ def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int
             y[j] = (beta[j] + leaked) * inverse
         x = step.retreat(seen + t * room.stride, y, n, room.totals)
         for j in range(n):
-            beta[j] = where(active, x[j], beta[j])
+            overwrite(beta, j, active, x[j])
 
 
 @subroutine

@@ -13,7 +13,7 @@ from bimarkov.engine.lanes import WIDTH, fold, pack, plain_type, unpack, wide_ty
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.vectors import Plain, Wide
 
-SUM_WIDTH = 8  # running sums keep fewer lanes, so that a large matrix of them stays in the cache
+SUM_WIDTH = WIDTH // 4  # running sums keep fewer lanes, so that a large matrix of them stays in the cache
 
 Rows: TypeAlias = Any
 """A pointer to lanes. It exists only inside kernels."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple, Protocol
 
 from bimarkov.engine.jit import inline, kernel_method
-from bimarkov.engine.lanes import Lanes, like, plain
+from bimarkov.engine.lanes import Lanes, like, plain, where
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import Rows, add_to, rows_like
 
@@ -135,6 +135,12 @@ def vector_sum(x: Rows, n: int) -> Lanes:
     for i in range(1, n):
         total += x[i]
     return total
+
+
+@inline
+def overwrite(target: Rows, i: int, mask: Lanes, value: Lanes) -> None:
+    """Set `target[i]` in some lanes. Adding zero keeps LLVM from choosing a masked store, which is slow on AMD."""
+    target[i] = where(mask, value, target[i] + 0.0)
 
 
 @inline

@@ -43,6 +43,7 @@ class Request:
     ends: Floats
     purpose: int
     groups: Integers | None = None  # see `Job`
+    mixes: bool = False  # whether every step takes each state to every other, by far more than the leak
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,8 @@ def try_plain(step: Stage, request: Request) -> Outcome | None:
     if request.purpose >= GRADIENT:
         leaks_expected = LEAK * done.reports[:, passes.BACKWARD_SUM].sum()
         return done.outcome() if leaks_expected < 1e-18 else None
-    if done.reports[:, passes.LEAST_SHARE].min() > LEAK * passes.ABOVE_LEAK or _leak_is_idle(done):
-        return done.outcome()
-    return None
+    is_drowned = request.mixes or done.reports[:, passes.LEAST_SHARE].min() > LEAK * passes.ABOVE_LEAK
+    return done.outcome() if is_drowned or _leak_is_idle(done) else None
 
 
 def _leak_is_idle(done: _Sweep) -> bool:

@@ -16,7 +16,7 @@ from bimarkov.engine.lanes import WIDTH, Lanes, larger, plain, where
 from bimarkov.engine.passes import BEGIN, BLOCK, LENGTH, LIKELIHOOD, Job, gather, write_lanes
 from bimarkov.engine.precision import PLAIN, Numbers
 from bimarkov.engine.rows import Rows, entries, one_lane, rows, scratch, store_bytes
-from bimarkov.engine.stage import copy
+from bimarkov.engine.stage import copy, overwrite
 from bimarkov.engine.threads import for_each
 from bimarkov.engine.track import Track
 
@@ -86,7 +86,7 @@ def _step(emit: Emit, moves: Floats, seen: Rows, active: Lanes, scores: Rows, so
             reached[j] = where(moving, best, scores[j]) + (logs[k] - peak)
             top = larger(reached[j], top)
     for j in range(n):
-        scores[j] = where(active, reached[j] - top, scores[j])
+        overwrite(scores, j, active, reached[j] - top)
     return where(active, top, 0.0)
 
 

@@ -144,6 +144,10 @@ class Encoding(ABC, Generic[M]):
         """The edges of the runs of the vector's entries among which `decode` chooses."""
         return np.arange(self.slots.shape[1] + 1)
 
+    def mixes(self, model: M) -> bool:
+        """See `Request.mixes`. It only saves a check."""
+        return False
+
     def domains(self, model: M) -> dict[str, Domain]:
         """Where each free parameter may go in a fit to these records."""
         return model.domains()
@@ -189,7 +193,9 @@ class Encoding(ABC, Generic[M]):
                 f"{self._place(int(mass.argmin()), 0)} is in a level where the model never starts. "
                 "Give the model an initial law that allows it."
             )
-        return Request(self.track, starts / mass, self.ends(model), purpose, self.groups(model)), mass
+        return Request(
+            self.track, starts / mass, self.ends(model), purpose, self.groups(model), self.mixes(model)
+        ), mass
 
     def _place(self, record: int, index: int) -> str:
         place = f"{self.noun.capitalize()} {index}"

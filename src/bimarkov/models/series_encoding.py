@@ -99,6 +99,9 @@ class SeriesEncoding(Encoding["SteppedModel"]):
     def predict(self, model: SteppedModel, outcome: Outcome, horizon: float) -> Floats:
         return stepped_on(outcome.finals, model.P, horizon)
 
+    def mixes(self, model: SteppedModel) -> bool:
+        return bool(model.P.min() > 1e-100)
+
     def groups(self, model: SteppedModel) -> Integers:
         return self._groups
 
