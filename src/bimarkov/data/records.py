@@ -3,6 +3,8 @@
 import os
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
@@ -24,6 +26,8 @@ def as_records(data: Any) -> tuple[list[Record], bool]:
         raise InputError("The data is an empty list. Give at least one record or sample.")
     if not isinstance(data, list | tuple) or not _is_record(data[0]):
         return [_record(data)], False
+    if all(type(item) is np.ndarray for item in data) and (alike := Series.several(data)):
+        return list(alike), True
     records: list[Record] = []
     for number, item in enumerate(data):
         try:

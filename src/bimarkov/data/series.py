@@ -1,11 +1,13 @@
 """Samples at equal steps."""
 
-from typing import Any
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.data.checks import as_array, floats, owned, require
+from bimarkov.data.checks import LARGEST_COPY, as_array, floats, owned, require
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 
@@ -31,6 +33,23 @@ class Series(Value):
             array = floats(array, "series")
             require(array, lambda x: ~np.isinf(x), "series", "A sample must be finite. Use NaN for a missing one.")
         self._hold(values=array, index=values.index if hasattr(values, "iloc") else None)
+
+    @classmethod
+    def several(cls, arrays: Sequence[NDArray[Any]]) -> list[Self] | None:
+        """Many short arrays of numbers, checked all at once. None means that they must be taken one by one."""
+        if not all(each.ndim and each.size and each.dtype.kind in "biuf" for each in arrays):
+            return None
+        edges = [0, *accumulate(map(len, arrays))]
+        if edges[-1] * arrays[0][0].size > LARGEST_COPY:
+            return None
+        try:
+            values = cls(np.concatenate(arrays)).values
+        except ValueError:
+            return None
+        records = [object.__new__(cls) for _ in arrays]
+        for record, (begin, end) in zip(records, pairwise(edges), strict=True):
+            record.__dict__.update(values=values[begin:end], index=None)
+        return records
 
     def __len__(self) -> int:
         return len(self.values)

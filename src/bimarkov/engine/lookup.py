@@ -29,6 +29,11 @@ class Lookup(NamedTuple):
         largest[largest < 1e-300] = 1.0
         return cls(matrices / largest[:, None, None], np.log(largest), matrices.size)
 
+    @classmethod
+    def of_probabilities(cls, matrices: Floats) -> Lookup:
+        """For matrices whose rows sum to 1, which need no scaling."""
+        return cls(matrices, np.zeros(len(matrices)), matrices.size)
+
     def tape_rows(self, n: int) -> int:
         return n
 
@@ -63,8 +68,11 @@ class Lookup(NamedTuple):
         return x
 
     def gradient(self, totals: Numbers) -> Floats:
+        gradient = narrow(totals).reshape(self.matrices.shape)
+        if not np.count_nonzero(self.shifts):
+            return gradient
         with np.errstate(over="ignore"):
-            gradient = narrow(totals).reshape(self.matrices.shape) * np.exp(-self.shifts)[:, None, None]
+            gradient = gradient * np.exp(-self.shifts)[:, None, None]
         return np.minimum(gradient, 1e300)
 
     def widened(self) -> Lookup:

@@ -39,7 +39,7 @@ def convert(numbers: Floats, dtype: np.dtype[Any]) -> Numbers:
 def add_up(numbers: Numbers) -> Numbers:
     """The sum along the first axis."""
     if numbers.dtype == PLAIN:
-        return np.asarray(numbers.sum(axis=0))
+        return np.asarray(numbers[0] if len(numbers) == 1 else numbers.sum(axis=0))
     largest = numbers.imag.max(axis=0, initial=-1e300)
     return widen((numbers.real * np.exp2(numbers.imag - largest)).sum(axis=0), largest)
 

@@ -2,10 +2,10 @@
 
 from bimarkov.arrays import Flags, Integers
 from bimarkov.engine.jit import inline, kernel
-from bimarkov.engine.lanes import first, wide
+from bimarkov.engine.lanes import first
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import Rows, entries
-from bimarkov.engine.stage import vector_sum
+from bimarkov.engine.stage import dot, vector_sum
 
 AGREEMENT = 1e-11
 
@@ -21,23 +21,19 @@ def mark_mismatches(guesses: Numbers, takers: Integers, found: Numbers, givers: 
         guess, truth = entries(guesses) + takers[k] * n, entries(found) + givers[k] * n
         guess_sum, truth_sum = vector_sum(guess, n), vector_sum(truth, n)
         for j in range(n):
-            left, right = wide(guess[j]) / guess_sum, wide(truth[j]) / truth_sum
+            left, right = guess[j] / guess_sum, truth[j] / truth_sum
             if not abs(first((left - right) / (left + right))) < AGREEMENT / 2:
                 wrong[takers[k]] = True
 
 
 @inline
-def _carry(source: Rows, ends: Rows, scales: Rows, n: int, backward: bool, target: Rows, spare: Rows) -> None:
-    """Take a vector through a stripe whose transfer matrix has the rows `scales[i] * ends[i]`, and normalise it."""
-    for j in range(n):
-        total = wide(0.0)
-        for i in range(n):
-            row, column = (j, i) if backward else (i, j)
-            total += source[i] * scales[row] * ends[row * n + column]
-        spare[j] = total
+def _weigh(vector: Rows, target: Rows, scales: Rows, n: int, spare: Rows) -> None:
+    """Multiply by the scales and normalise. Only this needs wide numbers."""
+    for i in range(n):
+        spare[i] = vector[i] * scales[i]
     total = vector_sum(spare, n)
-    for j in range(n):
-        target[j] = spare[j] / total
+    for i in range(n):
+        target[i] = spare[i] / total
 
 
 @kernel
@@ -55,11 +51,16 @@ def join(
 
     Started from state i, stripe s ended with `ends[k] * scales[k]`, for `k = place[s] * n + i`. `spare` is wide.
     """
-    n, seams = alphas.shape[1], len(before)
-    for turn in range(2 * seams):
-        backward = turn >= seams
-        seam = 2 * seams - 1 - turn if backward else turn
-        source, target = (after[seam], before[seam]) if backward else (before[seam], after[seam])
-        vectors, row = entries(betas if backward else alphas), place[source] * n
-        matrix, sizes = entries(ends) + row * n, entries(scales) + row
-        _carry(vectors + source * n, matrix, sizes, n, backward, vectors + target * n, entries(spare))
+    n = alphas.shape[1]
+    for seam in range(len(before)):
+        source, target = entries(alphas) + before[seam] * n, entries(alphas) + after[seam] * n
+        row, weighed = place[before[seam]] * n, entries(betas) + before[seam] * n  # which is filled in later
+        _weigh(source, weighed, entries(scales) + row, n, entries(spare))
+        for j in range(n):
+            target[j] = dot(weighed, entries(ends) + (row * n + j), n, n)
+    for seam in range(len(before) - 1, -1, -1):
+        source, target = entries(betas) + after[seam] * n, entries(betas) + before[seam] * n
+        row = place[after[seam]] * n
+        for i in range(n):
+            target[i] = dot(source, entries(ends) + (row + i) * n, 1, n)
+        _weigh(target, target, entries(scales) + row, n, entries(spare))

@@ -8,6 +8,7 @@ the stripes are run again from what their neighbours found, and failing that the
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +41,7 @@ class Request:
 
     track: Track
     starts: Floats
-    ends: Floats
+    ends: Floats | None  # None for ones
     purpose: int
     groups: Integers | None = None  # see `Job`
     mixes: bool = False  # whether every step takes each state to every other, by far more than the leak
@@ -68,9 +69,9 @@ def try_plain(step: Stage, request: Request) -> Outcome | None:
     if not (done.seams_hold and done.in_range()):
         return None
     if request.purpose >= GRADIENT:
-        leaks_expected = LEAK * done.reports[:, passes.BACKWARD_SUM].sum()
+        leaks_expected = LEAK * done.summary[passes.BACKWARD_SUM]
         return done.outcome() if leaks_expected < 1e-18 else None
-    is_drowned = request.mixes or done.reports[:, passes.LEAST_SHARE].min() > LEAK * passes.ABOVE_LEAK
+    is_drowned = request.mixes or done.summary[passes.LEAST_SHARE] > LEAK * passes.ABOVE_LEAK
     return done.outcome() if is_drowned or _leak_is_idle(done) else None
 
 
@@ -88,13 +89,6 @@ def _leak_is_idle(done: _Sweep) -> bool:
 
 def _room_for_results(stripes: int, sums: int | tuple[int, int], dtype: np.dtype[Any]) -> tuple[Numbers, ...]:
     return np.empty(stripes, WIDE), np.empty((stripes, passes.REPORT_COLUMNS)), np.empty(sums, dtype)
-
-
-def _run(step: Stage, job: Job, stripes: Integers, alphas: Numbers, betas: Numbers, *results: Numbers) -> None:
-    """Call the kernel. `results` are its scales, reports and totals; left out, they are thrown away."""
-    scales, reports, totals = results or _room_for_results(len(stripes), step.sum_count, alphas.dtype)
-    room = scratch(passes.room_needed(step, job, alphas.shape[1], int(stripes[:, LENGTH].max())), alphas.dtype)
-    passes.run(step, job, stripes, alphas, betas, scales, reports, totals, room)
 
 
 class _Sweep:
@@ -120,31 +114,46 @@ class _Sweep:
             request.purpose >= GRADIENT and kept <= MOST_KEPT,
         )
 
-        alphas, betas = np.full((count, n), 1 / n), np.ones((count, n))
-        self.end_scales = np.maximum(request.ends.max(axis=1, keepdims=True), 1e-300)  # they may carry units
-        alphas[track.firsts], betas[track.lasts] = request.starts, request.ends / self.end_scales
+        alphas, betas = np.empty((2, count, n))
+        alphas.fill(1 / n)
+        betas.fill(1.0)
+        alphas[track.firsts], self.end_scales = request.starts, None
+        if request.ends is not None:
+            self.end_scales = np.maximum(request.ends.max(axis=1, keepdims=True), 1e-300)  # they may carry units
+            betas[track.lasts] = request.ends / self.end_scales
         self.alphas_in, self.betas_in = convert(alphas, dtype), convert(betas, dtype)
-        self.alphas_out, self.betas_out = np.empty((count, n), dtype), np.empty((count, n), dtype)
+        self.alphas_out, self.betas_out = np.empty((2, count, n), dtype)
+        self.summary = np.empty(passes.REPORT_COLUMNS)
         self.scales, self.reports, self.totals = _room_for_results(count, (len(track.tasks), step.sum_count), dtype)
+        self.room = passes.room_needed(step, self.job, n, track.longest)
         self.seams_hold = self._settle()
+
+    def _run(self, job: Job, stripes: Integers, alphas: Numbers, betas: Numbers, *results: Numbers) -> None:
+        """Call the kernel. `results` are its scales, reports and totals; left out, they are thrown away."""
+        scales, reports, totals = results or _room_for_results(len(stripes), self.step.sum_count, self.dtype)
+        passes.run(self.step, job, stripes, alphas, betas, scales, reports, totals, scratch(self.room, self.dtype))
+
+    def _run_all(self, work: Callable[[int], None], tasks: Iterable[int]) -> None:
+        for_each(work, tasks)
+        passes.summarise(self.reports, self.track.lasts, self.summary)
 
     def _settle(self) -> bool:
         """Run the stripes until they agree at every seam."""
         track, tasks = self.track, range(len(self.track.tasks))
         if not len(track.before_seams):
-            for_each(self._run_task, tasks)
+            self._run_all(self._run_task, tasks)
             return True
         if track.stripe_length >= SHORTEST_OVERLAPPED:
-            for_each(self._guess_and_run_task, tasks)
+            self._run_all(self._guess_and_run_task, tasks)
             wrong = self._wrong_stripes()
             if wrong.any() and self.in_range():
                 self._take_from_neighbours(wrong)
-                for_each(self._run_task, [task for task in tasks if wrong[track.tasks[task]].any()])
+                self._run_all(self._run_task, [task for task in tasks if wrong[track.tasks[task]].any()])
                 wrong = self._wrong_stripes()
             if not wrong.any() or not self.in_range():
                 return not wrong.any()
         self._join_by_transfer_matrices()
-        for_each(self._run_task, tasks)
+        self._run_all(self._run_task, tasks)
         return self.dtype == WIDE or not self._wrong_stripes().any()
 
     def _run_task(self, task: int) -> None:
@@ -152,17 +161,17 @@ class _Sweep:
         alphas, betas = self.alphas_out[part], self.betas_out[part]
         alphas[:], betas[:] = self.alphas_in[part], self.betas_in[part]
         results = self.scales[part], self.reports[part], self.totals[task]
-        _run(self.step, self.job, self.track.stripes[part], alphas, betas, *results)
+        self._run(self.job, self.track.stripes[part], alphas, betas, *results)
 
     def _guess_and_run_task(self, task: int) -> None:
         part = self.track.tasks[task]
         lead_in, lead_out = (overlaps[part] for overlaps in self.track.overlaps)
         alphas, betas = self.alphas_in[part], self.betas_in[part]
         flat = convert(np.ones(alphas.shape), self.dtype)
-        _run(self.step, self.job._replace(purpose=LIKELIHOOD, keeps=False), lead_in, alphas, flat.copy())
+        self._run(self.job._replace(purpose=LIKELIHOOD), lead_in, alphas, flat.copy())
         if self.job.purpose >= GRADIENT:
             guesses, seamed = flat.copy(), lead_out[:, LENGTH] > 0
-            _run(self.step, self.job._replace(purpose=GRADIENT), lead_out, flat, guesses)
+            self._run(self.job._replace(purpose=GRADIENT), lead_out, flat, guesses)
             betas[seamed] = guesses[seamed]
         self._run_task(task)
 
@@ -187,12 +196,13 @@ class _Sweep:
         """Run each stripe from each state, which gives its whole transfer matrix, and multiply those in order."""
         track, n = self.track, self.alphas_in.shape[1]
         stripes, identities, tasks, place = track.from_each_state(n)
-        ends, flat = convert(identities.copy(), self.dtype), convert(np.ones(identities.shape), self.dtype)
+        ends, flat = convert(identities.copy(), self.dtype), np.empty(identities.shape, self.dtype)
+        flat.fill(1)  # which is 1 in wide numbers too
         scales, reports, totals = _room_for_results(len(stripes), self.step.sum_count, self.dtype)
-        job = self.job._replace(purpose=LIKELIHOOD, keeps=False)
+        job = self.job._replace(purpose=LIKELIHOOD)
 
         def run(part: slice) -> None:
-            _run(self.step, job, stripes[part], ends[part], flat[part], scales[part], reports[part], totals)
+            self._run(job, stripes[part], ends[part], flat[part], scales[part], reports[part], totals)
 
         for_each(run, tasks)
         before, after = track.before_seams, track.after_seams
@@ -201,15 +211,15 @@ class _Sweep:
     def in_range(self) -> bool:
         """Whether every rescaling was moderate enough for the leak to cover what underflowed."""
         return self.dtype == WIDE or bool(
-            self.reports[:, passes.LEAST_SCALE].min() > 1 / SCALE_RANGE
-            and self.reports[:, passes.GREATEST_SCALE].max() < SCALE_RANGE
-            and self.reports[self.track.lasts, passes.LOG_END].min() > -math.log(SCALE_RANGE)
+            self.summary[passes.LEAST_SCALE] > 1 / SCALE_RANGE
+            and self.summary[passes.GREATEST_SCALE] < SCALE_RANGE
+            and self.summary[passes.LOG_END] > -math.log(SCALE_RANGE)
         )
 
     def outcome(self) -> Outcome:
-        track, reports = self.track, self.reports
-        closings = reports[track.lasts, passes.LOG_END] + np.log(self.end_scales[:, 0])
-        log_likelihood = float((reports[:, passes.LOG_SCALE] + reports[:, passes.SHIFT]).sum() + closings.sum())
-        finals = narrow(self.alphas_out[track.lasts]) / self.end_scales
+        log_likelihood, finals = float(self.summary[passes.LOG_SCALE]), narrow(self.alphas_out.take(self.track.lasts, 0))
+        if self.end_scales is not None:
+            log_likelihood, finals = log_likelihood + float(np.log(self.end_scales).sum()), finals / self.end_scales
         gradient = self.step.gradient(add_up(self.totals)) if self.job.purpose == GRADIENT else None
-        return Outcome(log_likelihood, self.job.out, finals, narrow(self.betas_out[track.firsts]), gradient)
+        start_gradients = narrow(self.betas_out.take(self.track.firsts, 0))
+        return Outcome(log_likelihood, self.job.out, finals, start_gradients, gradient)

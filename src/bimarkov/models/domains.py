@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
     @classmethod
     def of_probabilities(cls, values: Floats, pull: Floats) -> "Evidence":
         """For rows that sum to 1. The gradient is that of the likelihood with each row divided by its sum."""
-        return cls.of_rates(values, pull, np.repeat((values * pull).sum(-1, keepdims=True), values.shape[-1], -1))
+        return cls.of_rates(values, pull, np.vecdot(values, pull)[..., None].repeat(values.shape[-1], -1))
 
 
 class Domain(Protocol):

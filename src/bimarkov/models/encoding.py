@@ -132,9 +132,9 @@ class Encoding(ABC, Generic[M]):
     def predict(self, model: M, outcome: Outcome, horizon: float) -> Floats:
         """For each record, the state probabilities at `horizon` after its end."""
 
-    def ends(self, model: M) -> Floats:
-        """The column vector that closes each record's product."""
-        return self._flat_ends
+    def ends(self, model: M) -> Floats | None:
+        """The column vector that closes each record's product, or None for ones."""
+        return None
 
     def per_record(self, model: M, rows: Floats, purpose: int) -> list[Any]:
         """The sweep's rows as the user sees them: for each record, a row per observation and a column per state."""
@@ -186,9 +186,9 @@ class Encoding(ABC, Generic[M]):
 
     def _request(self, model: M, law: Floats, purpose: int) -> tuple[Request, Floats]:
         """The request, and the probability of each record's first level."""
-        starts = np.append(law, 0.0)[self._first_slots]
-        mass = starts.sum(axis=1, keepdims=True)
-        if not mass.all():
+        starts = (law if len(self.slots) == 1 else np.append(law, 0.0)).take(self._first_slots)
+        mass = starts @ self._flat_ends[0, :, None]
+        if np.count_nonzero(mass) < len(mass):
             raise ImpossibleDataError(
                 f"{self._place(int(mass.argmin()), 0)} is in a level where the model never starts. "
                 "Give the model an initial law that allows it."

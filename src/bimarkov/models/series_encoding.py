@@ -79,7 +79,7 @@ class SeriesEncoding(Encoding["SteppedModel"]):
         return model.start_in_time()
 
     def step(self, model: SteppedModel) -> Pair:
-        moves = Lookup.of(np.array([self._identity, model.P]))
+        moves = Lookup.of_probabilities(np.array([self._identity, model.P]))
         return Pair.of(moves, self.emit(model))
 
     def emit(self, model: SteppedModel) -> Emit:
