@@ -163,6 +163,28 @@ def test_viterbi_with_many_states_and_records():
         assert_array_equal(path, discrete.hidden(P, None, stats.norm(means, 2).logpdf(y[:, None])).path)
 
 
+@pytest.mark.parametrize(
+    "P",
+    [
+        [[0.9, 0.1, 0], [0, 0.8, 0.2], [0.3, 0, 0.7]],  # the overlaps settle every seam
+        np.eye(3) * (1 - 3e-9) + 1e-9,  # they do not
+        [[0, 1, 0], [0, 0, 1], [1, 0, 0]],  # nothing is ever forgotten
+    ],
+)
+def test_viterbi_across_seams(P):
+    model = bm.HiddenChain(bm.DiscreteChain(P, initial=[0.2, 0.3, 0.5]), bm.Gaussian([0, 0.3, 1], 1))
+    y = np.random.default_rng(0).normal(np.repeat([0.15, 1, 0.6], 40_000))
+    assert_array_equal(model.viterbi(y), model.to_hmmlearn().predict(y[:, None]))
+
+
+def test_records_checked_together_are_the_records_checked_alone():
+    model, y, _ = example("scalar", 60)
+    records = [y[:7], np.arange(5), y[7:].astype(np.float32)]
+    assert model.log_likelihood(records) == pytest.approx(sum(map(model.log_likelihood, records)), rel=1e-12)
+    with pytest.raises(bm.InputError, match=r"Record 1: series\[2\] is inf"):
+        model.log_likelihood([y, np.array([0, 1, np.inf])])
+
+
 @pytest.mark.parametrize("name", ["scalar", "full", "poisson", "autoregression"])
 @pytest.mark.parametrize("horizon", [1, 3])
 def test_forecast_has_the_moments_of_continuations(name, horizon):

@@ -217,7 +217,10 @@ class _Sweep:
         )
 
     def outcome(self) -> Outcome:
-        log_likelihood, finals = float(self.summary[passes.LOG_SCALE]), narrow(self.alphas_out.take(self.track.lasts, 0))
+        log_likelihood, finals = (
+            float(self.summary[passes.LOG_SCALE]),
+            narrow(self.alphas_out.take(self.track.lasts, 0)),
+        )
         if self.end_scales is not None:
             log_likelihood, finals = log_likelihood + float(np.log(self.end_scales).sum()), finals / self.end_scales
         gradient = self.step.gradient(add_up(self.totals)) if self.job.purpose == GRADIENT else None

@@ -186,7 +186,7 @@ class Encoding(ABC, Generic[M]):
 
     def _request(self, model: M, law: Floats, purpose: int) -> tuple[Request, Floats]:
         """The request, and the probability of each record's first level."""
-        starts = (law if len(self.slots) == 1 else np.append(law, 0.0)).take(self._first_slots)
+        starts = np.concatenate([law, [0.0]]).take(self._first_slots)
         mass = starts @ self._flat_ends[0, :, None]
         if np.count_nonzero(mass) < len(mass):
             raise ImpossibleDataError(
