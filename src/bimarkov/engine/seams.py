@@ -2,7 +2,7 @@
 
 from bimarkov.arrays import Flags, Integers
 from bimarkov.engine.jit import inline, kernel
-from bimarkov.engine.lanes import first
+from bimarkov.engine.lanes import first, wide
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import Rows, entries
 from bimarkov.engine.stage import dot, vector_sum
@@ -22,7 +22,7 @@ def mark_mismatches(guesses: Numbers, takers: Integers, found: Numbers, givers: 
         guess_sum, truth_sum = vector_sum(guess, n), vector_sum(truth, n)
         for j in range(n):
             left, right = guess[j] / guess_sum, truth[j] / truth_sum
-            if not abs(first((left - right) / (left + right))) < AGREEMENT / 2:
+            if not abs(first(wide(left - right) / (left + right))) < AGREEMENT / 2:  # in which 0 / 0 is 0
                 wrong[takers[k]] = True
 
 
