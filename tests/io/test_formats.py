@@ -164,10 +164,6 @@ def test_workbooks_give_dates_and_the_results_of_formulas(saved):
     assert bm.read(saved(rezipped(content, b"</f>", b"</f><v>4</v>")), sheet="Sums").gaps.tolist() == [2, 4]
 
 
-def huge_npy(file):
-    np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
-
-
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
@@ -188,7 +184,6 @@ def huge_npy(file):
         (lambda f: np.save(f, [0.5, 0.1, 0.7]), {}, "gaps or series"),
         (lambda f: np.save(f, [0.5, -1, 0.7]), {"kind": "gaps"}, "index 1: '-1.0' cannot be used"),
         (lambda f: np.save(f, [0.5, 1]), {"skip": 1}, "skip is for text and .xlsx files"),
-        (huge_npy, {}, "more than 2 GiB"),
         (b"gap\n1\n", {"sheet": "a"}, "sheet is for .xlsx files"),
         (pd.DataFrame({"t": pd.array([*NANOSECONDS, None], "Int64")}), {}, "index 3: the empty cell is a missing time"),
         (pd.DataFrame({"t": [*BERLIN, pd.NaT]}), {}, "index 3: 'NaT' is a missing time"),

@@ -135,6 +135,12 @@ def test_an_absent_or_oversized_file_is_refused(tmp_path):
         load(tmp_path / "m.json")
 
 
+def test_no_file_is_saved_that_could_not_be_loaded(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_files, "MAX_BYTES", 100)
+    with pytest.raises(bm.InputError, match="could not be loaded"):
+        SAVABLE["mmpp"].save(tmp_path / "m.json")
+
+
 def test_a_class_of_the_users_is_refused_and_harms_no_file(tmp_path):
     class Mine(bm.MMPP):
         pass

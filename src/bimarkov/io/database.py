@@ -19,7 +19,17 @@ def database() -> Iterator[tuple["DuckDBPyConnection", Path]]:
         closed = {"autoload_known_extensions": False, "autoinstall_known_extensions": False}
         with duckdb.connect(config={**closed, "temp_directory": str(Path(folder, "spill"))}) as connection:
             connection.execute("SET enable_progress_bar = false")
-            yield connection, Path(folder, "table.csv")
+            try:
+                yield connection, Path(folder, "table.csv")
+            except duckdb.OutOfMemoryException as error:
+                raise MemoryError from error
+            except duckdb.IOException as error:
+                raise no_room() from error
+
+
+def no_room() -> OSError:
+    """The error for a scratch file that could not be written."""
+    return OSError(f"There is no room for the table in {tempfile.gettempdir()}. Free some, or set TMPDIR")
 
 
 def literal(text: str) -> str:

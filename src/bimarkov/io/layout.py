@@ -46,7 +46,9 @@ def find_layout(text: str, name: str, options: Options) -> Layout:
     # Titles and the header are at the top, so judge by the later lines.
     typical = list(lines.values())[len(lines) // 2 :][-30:]
     delimiter, decimal = max(DELIMITERS, key=lambda each: _merit(typical, each)), options.decimal
-    if delimiter in (",", ONE_COLUMN):
+    if delimiter == "," and _spaces_part_cells(lines, typical, name, options):
+        delimiter = " "
+    elif delimiter in (",", ONE_COLUMN):
         delimiter, decimal = _settle_commas(lines, delimiter, name, options)
     rows = {number: split(line, delimiter) for number, line in lines.items()}
     if delimiter == " ":  # names above aligned columns may hold single spaces
@@ -118,6 +120,27 @@ def _merit(lines: list[str], delimiter: str) -> int:
     return sum(len(cell) + 1 for cell in cells if sort_of(cell) in ("number", "date"))
 
 
+def _spaces_part_cells(lines: dict[int, str], typical: list[str], name: str, options: Options) -> bool:
+    """Tell a number such as 1,25 beside a word from a whole number beside a label that starts with digits."""
+    rows = [split(line, " ") for line in typical]
+    with_commas = [cell for row in rows for cell in row if "," in cell]
+    if min(map(len, rows)) == 1 or any(sort_of(cell) != "number" for cell in with_commas):
+        return False
+    number = next(number for number, line in lines.items() if "," in line)
+    if options.decimal == "," or all("  " in line.strip() for line in typical):
+        return True
+    if options.decimal == "." or not re.search(r"\d,\d", lines[number]):  # the header has commas as well
+        return False
+    raise _comma_in_doubt(name, number, lines[number])
+
+
+def _comma_in_doubt(name: str, number: int, line: str) -> InputError:
+    return InputError(
+        f"{name}, line {number + 1}: {line[:60]!r} may hold one number with a decimal comma, or two columns. "
+        f"Give {option('decimal', ',')} for one number, or {option('decimal', '.')} for two."
+    )
+
+
 def _settle_commas(lines: dict[int, str], delimiter: str, name: str, options: Options) -> tuple[str, str | None]:
     """Tell one column of numbers such as 1,25 from two columns of whole numbers."""
     values = {number: line.strip() for number, line in lines.items() if sort_of(line) in ("number", "date")}
@@ -131,15 +154,12 @@ def _settle_commas(lines: dict[int, str], delimiter: str, name: str, options: Op
     if any("," in line for line in others) or (above and len(split(above[-1], ",")) > 1):
         return ",", options.decimal
     named = above and (role_of(above[-1]) or " " not in above[-1])
-    if named or len(values) > len(commas) + 1 or any(re.search(r",0\d|,\d+[eE]", line) for line in commas.values()):
+    one_number = any(re.search(r",0\d|,\d+[eE]|\.\d{3}\.", line) for line in commas.values())
+    if named or one_number or len(values) > len(commas) + 1:
         return ONE_COLUMN, options.decimal
     if options.decimal == "." or any(line.count(",") > 1 or "." in line for line in commas.values()):
         return ",", options.decimal
-    number, line = next(iter(commas.items()))
-    raise InputError(
-        f"{name}, line {number + 1}: {line!r} may be one number with a decimal comma, or two columns. "
-        f"Give {option('decimal', ',')} for one number, or {option('decimal', '.')} for two."
-    )
+    raise _comma_in_doubt(name, *next(iter(commas.items())))
 
 
 def _header(rows: dict[int, list[str]], sorts: list[Sort], name: str, options: Options) -> tuple[int | None, int]:

@@ -24,19 +24,23 @@ from bimarkov.models.phase_type import PhaseType
 
 FORMAT, VERSION = "bimarkov model", 1
 MAX_BYTES = 2**27  # room for the largest BMAP
+MAX_LISTS = 2**22  # likewise; each takes 20 times its bytes once parsed
 CHAINS: dict[str, Any] = {cls.family: cls for cls in (ContinuousChain, MMMP, DiscreteChain)}
 MODELS: dict[str, Any] = {cls.family: cls for cls in (MMPP, MAP, BMAP, HiddenChain, PhaseType)} | CHAINS
 MODELS["discrete-phase-type"] = DiscretePhaseType
 CHANNELS: dict[str, Any] = {str(cls.family): cls for cls in (Gaussian, Poisson, Categorical, Autoregression)}
 PARTS = {"chain": CHAINS, "channel": CHANNELS}  # fields that hold a family and its keywords in turn
+LIMIT = f"{MAX_BYTES >> 20} MiB or {MAX_LISTS:,} rows"
 REMEDY = "Give a file written by model.save or by bimarkov fit -o."
 
 
 def save(model: Described, path: str | os.PathLike[str]) -> None:
     """Write a model as JSON, whole or not at all."""
-    text = to_json(to_document(model))
+    content = to_json(to_document(model)).encode() + b"\n"
+    if _too_large(content):
+        raise InputError(f"The model's file would pass the limit of {LIMIT}, so it could not be loaded. Shrink it.")
     with replacing(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
+        draft.write_bytes(content)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -128,12 +132,12 @@ def _built(fields: Any, families: dict[str, Any]) -> Any:
 def _parsed(name: str) -> Any:
     try:
         with Path(name).expanduser().open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > MAX_BYTES
-            content = b"" if too_large else file.read(MAX_BYTES + 1)
+            size = os.fstat(file.fileno()).st_size or MAX_BYTES  # a pipe has none
+            content = b"" if size > MAX_BYTES else file.read(size + 1)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
-    if too_large or len(content) > MAX_BYTES:
-        raise InputError(f"{name} is over {MAX_BYTES >> 20} MiB, which is more than any model needs. {REMEDY}")
+    if size > MAX_BYTES or _too_large(content):
+        raise InputError(f"{name} is over {LIMIT}, which is more than any model needs. {REMEDY}")
     content = content.removeprefix(b"\xef\xbb\xbf")  # Windows editors add this mark
     if not content.lstrip().startswith(b"{"):
         raise InputError(f"{name} is {'not a saved model' if content.strip() else 'empty'}. {REMEDY}")
@@ -145,6 +149,10 @@ def _parsed(name: str) -> Any:
         cause = str(error).replace(at[0], "") if at else str(error)
         place = f"{name}, line {line}" if line else name
         raise InputError(f"{place}: the model file is damaged ({cause}). Correct it, or save it again.") from None
+
+
+def _too_large(content: bytes) -> bool:
+    return len(content) > MAX_BYTES or content.count(b"[") + content.count(b"{") > MAX_LISTS
 
 
 def _shown(value: Any) -> str:

@@ -49,7 +49,15 @@ class Stamps:
 
 def read_stamps(table: Table, columns: list[int]) -> Stamps:
     """The stamps in one column, or in a column of dates and one of times of day."""
-    return _dates(table, columns) if table.sorts[columns[0]] == "date" else _numbers(table, columns[0])
+    if table.sorts[columns[0]] != "date":
+        return _numbers(table, columns[0])
+    table.note("dates in seconds")
+    if len(columns) > 1 or table.options.timezone or (instants := table.instants(columns[0])) is None:
+        return _dates(table, columns)
+    dates, in_utc = instants
+    seconds = dates.astype("M8[s]")
+    billionths = (dates - seconds) / np.timedelta64(1, "ns")
+    return Stamps(seconds.view(np.int64), billionths, np.isnat(dates), wall_clock=not in_utc)
 
 
 def with_time_of_day(table: Table, column: int) -> list[int]:
@@ -141,7 +149,6 @@ def _dates(table: Table, columns: list[int]) -> Stamps:
         universal = table.fetch(f"(epoch({local}) + {east})::BIGINT")
         table.refuse(np.ma.getmaskarray(universal) & zoned, column, complaint)
         whole = np.where(zoned, np.ma.filled(universal, 0), whole)
-    table.note("dates in seconds")
     billionths = table.fetch(_billionths(rf"regexp_extract({text}, ':\d\d[.,](\d+)', 1)"))
     return Stamps(whole, billionths, missing, wall_clock=not (zone or zoned.any()), repeated=repeated)
 

@@ -1,5 +1,6 @@
 """A parsed table: its columns as arrays, and the place that each row came from."""
 
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -108,7 +109,7 @@ class Table(ABC):
         """A column as floats, with NaN for missing values."""
         if column not in self._numbers:
             values = self.fetch(f"try_cast(c{column} AS DOUBLE)")
-            if np.ma.is_masked(values) or self.options.decimal == "," or self.semicolons:
+            if np.ma.is_masked(values) or self.options.decimal == "," or self._points_may_group(column):
                 values = self.fetch(
                     f"CASE WHEN {self.missing(column)} THEN 'nan' ELSE try_cast({self.digits(column)} AS DOUBLE) END"
                 )
@@ -143,8 +144,7 @@ class Table(ABC):
         for mark, other in (".,", ",."):
             if self.any(f"{cell} LIKE '%{mark}%{mark}%'"):
                 return other
-        # Where semicolons part the cells, a point among whole numbers may well group thousands.
-        doubtful = "[,.]" if self.semicolons and self.any(rf"regexp_full_match({cell}, '\d+')") else ","
+        doubtful = "[,.]" if self._points_may_group(column) else ","
         self.refuse(
             self.fetch(rf"regexp_matches({cell}, '\d{doubtful}\d')"),
             column,
@@ -152,6 +152,23 @@ class Table(ABC):
             f"Give {option('decimal', ',')} or {option('decimal', '.')}.",
         )
         return "."
+
+    def _points_may_group(self, column: int) -> bool:
+        """Whether numbers such as 3.410 stand among whole ones, as they would if the points grouped thousands.
+
+        With decimals, a program writes 468.000 or else drops the last zero. Beside semicolons, any is suspect.
+        """
+        top = self.connection.sql(f"SELECT {self.cell(column)} FROM cells LIMIT 300").fetchall()
+        pointed = [cell for (cell,) in top if "." in cell]
+        return (
+            any(cell.lstrip("-+").isdecimal() for (cell,) in top)
+            and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed)
+            and (self.semicolons or any(cell.endswith("0") for cell in pointed))
+        )
+
+    def instants(self, column: int) -> tuple[NDArray[np.datetime64], bool] | None:
+        """A column's dates if they need no parsing, and whether they are in UTC."""
+        return None
 
     def note(self, text: str) -> None:
         """Record a decision, once."""

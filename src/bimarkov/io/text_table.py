@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from bimarkov.errors import InputError
 from bimarkov.io.cells import TOTAL
 from bimarkov.io.content import Text
-from bimarkov.io.database import literal
+from bimarkov.io.database import literal, no_room
 from bimarkov.io.layout import COMMENT, find_layout, single_spaced
 from bimarkov.io.options import Options
 from bimarkov.io.table import Table
@@ -64,7 +64,10 @@ class TextTable(Table):
 
         if not body:
             raise InputError(f"{self.name} has a header but no data. Give one row per observation.")
-        scratch.write_text(body[1:], encoding="utf-8", newline="")
+        try:
+            scratch.write_text(body[1:], encoding="utf-8", newline="")
+        except OSError as error:
+            raise no_room() from error
         columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(self.names)))
         try:
             self.connection.execute(

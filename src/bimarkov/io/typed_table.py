@@ -39,6 +39,7 @@ class TypedTable(Table):
             raise InputError(f"{name} has no data. Give one row per observation.")
         check_width(len(columns), name)
         self._arrays = [_standard(column, name, options) for column in columns]
+        self._in_utc = [column.in_utc for column in columns]
         names = [column.name.strip() or str(i) for i, column in enumerate(columns)]
         super().__init__(name, names, list(map(_sort, self._arrays)), options, connection)
         self.empty, self.decimal = np.zeros(len(columns[0].values), bool), options.decimal
@@ -52,6 +53,9 @@ class TypedTable(Table):
         if self._arrays[column].dtype.kind in "iuf":
             return self._arrays[column].astype(np.float64, copy=False)
         return super().numbers(column)
+
+    def instants(self, column: int) -> tuple[NDArray[np.datetime64], bool] | None:
+        return (self._arrays[column], self._in_utc[column]) if self._arrays[column].dtype.kind == "M" else None
 
     def locate(self, row: int, column: int) -> tuple[str, str]:
         value = self._arrays[column][row]
