@@ -2,9 +2,14 @@
 
 from bimarkov.analysis.canonical import CanonicalForm, canonical_form, minimal_order
 from bimarkov.analysis.equivalence import equivalent
+from bimarkov.analysis.residuals import Residuals, residuals
 from bimarkov.data import Arrivals, Counts, Dwells
 from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError, SetAsideWarning
 from bimarkov.fitting.fit import fit
+from bimarkov.fitting.others.alternating import fit_alternating
+from bimarkov.fitting.others.estimation import Estimation
+from bimarkov.fitting.others.moments import match_moments
+from bimarkov.fitting.others.split_time import fit_split_time, split_time_log_likelihood
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.uncertainty.estimates import Estimate
 from bimarkov.io import read
@@ -37,6 +42,7 @@ __all__ = [
     "DiscretePhaseType",
     "Dwells",
     "Estimate",
+    "Estimation",
     "Fit",
     "FitError",
     "Forecast",
@@ -47,12 +53,18 @@ __all__ = [
     "Model",
     "PhaseType",
     "Poisson",
+    "Residuals",
     "SetAsideWarning",
     "Statistics",
     "canonical_form",
     "equivalent",
     "fit",
+    "fit_alternating",
+    "fit_split_time",
     "load",
+    "match_moments",
     "minimal_order",
     "read",
+    "residuals",
+    "split_time_log_likelihood",
 ]

@@ -10,7 +10,7 @@ from bimarkov.arrays import Floats
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.passes import SCORE
 from bimarkov.engine.stage import Pair, Stage
-from bimarkov.engine.sweep import Request, sweep
+from bimarkov.engine.sweep import Outcome, Request, sweep
 from bimarkov.engine.track import Track
 
 
@@ -25,8 +25,12 @@ def log_flow(
     result = np.select([x < 0, x == math.inf], outside, math.nan)
     inside = (x >= 0) & (x < math.inf)
     if count := int(inside.sum()):
-        track = Track(x[inside][:, None], None, np.ones(count, np.int64))
-        step = Pair.of(wait(float(track.values.max()), np.array([0.0, 2.0])), Lookup.of(np.array([np.diag(end)] * 2)))
-        request = Request(track, np.tile(start, (count, 1)), np.ones((count, len(start))), SCORE)
-        result[inside] = sweep(step, request).rows[:, 0]
+        result[inside] = flow(np.tile(start, (count, 1)), wait, end, x[inside]).rows[:, 0]
     return result[()]
+
+
+def flow(starts: Floats, wait: Callable[[float, Floats], Stage], end: Floats, x: Floats) -> Outcome:
+    """The sweep of `starts[k] @ W(x[k]) @ diag(end)`: its rows are the log sums, and its finals the rows rescaled."""
+    track = Track(x[:, None], None, np.ones(len(x), np.int64))
+    step = Pair.of(wait(float(x.max()), np.array([0.0, 2.0])), Lookup.of(np.array([np.diag(end)] * 2)))
+    return sweep(step, Request(track, starts, np.ones(starts.shape), SCORE))

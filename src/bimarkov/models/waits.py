@@ -64,6 +64,8 @@ class WaitEncoding(Encoding[ContinuousModel]):
     """
 
     cure_for_zeros = "give the clock's tick as the resolution"
+    opens_at_jump = True
+    """Whether a record begins at an event or a change of level, and not at an arbitrary moment."""
 
     def __init__(
         self,
@@ -94,7 +96,7 @@ class WaitEncoding(Encoding[ContinuousModel]):
         return np.where((rows == states) | (columns == states), model.moves.size, places)
 
     def stationary_start(self, model: ContinuousModel) -> Start:
-        return model.start_at_jump()
+        return model.start_at_jump() if self.opens_at_jump else model.start_in_time()
 
     def exits(self, model: ContinuousModel) -> Floats:
         """The rate of seen moves from each slot of each level."""

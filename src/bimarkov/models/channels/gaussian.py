@@ -82,7 +82,7 @@ class Gaussian(NormalChannel):
             logs = self._log_densities_of_components(samples)
             return (logs if samples.ndim == 1 else np.nansum(logs, axis=2)).T
         logs = np.zeros((len(self), len(samples)))
-        for rows, known in _patterns(samples):
+        for rows, known in patterns_of(samples):
             whiteners, heights = whitening(self.variances[:, known][:, :, known])
             z = (samples[np.ix_(rows, known)] - self.means[:, None, known]) @ whiteners.mT
             logs[:, rows] = heights[:, None] - 0.5 * np.einsum("ktc,ktc->kt", z, z)
@@ -124,7 +124,7 @@ class Gaussian(NormalChannel):
             terms = np.broadcast_to(samples == samples, deviations.shape), deviations, deviations**2
             return {name: np.einsum("tk,kt...->k...", weights, term) for name, term in zip(MOMENTS, terms, strict=True)}
         count, sums, squares = np.zeros(len(self)), np.zeros(self.means.shape), np.zeros(self.variances.shape)
-        for rows, known in _patterns(samples):
+        for rows, known in patterns_of(samples):
             # Given the known components, the others have a mean that is linear in them and a constant covariance.
             whiteners = whitening(self.variances[:, known][:, :, known])[0]
             gains = whiteners.mT @ whiteners @ self.variances[:, known]
@@ -180,7 +180,7 @@ class Gaussian(NormalChannel):
         return Forecast(weights, mean, np.tensordot(weights, within + outer(self.means - mean), 1))
 
 
-def _patterns(samples: Floats) -> Iterator[tuple[Integers, Flags]]:
+def patterns_of(samples: Floats) -> Iterator[tuple[Integers, Flags]]:
     """For each set of components that some samples have, those samples and that set."""
     known = samples == samples
     whole = known.all(axis=1)
