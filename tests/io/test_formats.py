@@ -155,6 +155,12 @@ def test_matrices_have_their_samples_along_the_longer_side(saved):
     assert_array_equal(bm.read(np.ma.array([-1, 2, 0], mask=[0, 1, 0]), "series"), [-1, nan, 0])
 
 
+def test_a_sheet_of_notes_is_passed_over_and_a_cell_is_never_split(saved):
+    reading = read_table(saved(lambda file: xlsx(file, Notes=[["Read me"]], Log=[[2], ["1 250,5"], ["3,5"]])), "gaps")
+    assert reading.data.gaps.tolist() == [2, 1250.5, 3.5]
+    assert "sheet 'Log'" in reading.description
+
+
 def test_workbooks_give_dates_and_the_results_of_formulas(saved):
     start = datetime.datetime(2024, 1, 2, 23, 59, 59)
     times = [["when"], [start], [start + datetime.timedelta(seconds=1)], [start + datetime.timedelta(seconds=2.25)]]

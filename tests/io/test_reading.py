@@ -43,6 +43,7 @@ TABLE = "größe,gap\n7,0.5\n9,1250.25\n8,3\n"
         "Run of 3 May,\n,\nRate,1000\n" + TABLE,
         "Packet size   Gap (s)\n7   0.5\n9   1250.25\n8   3\n",
         "sep=,\n" + TABLE,
+        "gap\n0,5\n1 250,25\n3,0\n",
         'gap  host\n0,5  db\n1250,25  "web a"\n3,0  db\n',
         TABLE.replace("gap\n", "gap\nmm,(s)\n").replace("mm", ""),
         "gap\n0,5\n1.250,25\n3",
@@ -121,6 +122,8 @@ def test_time_stamps(saved, rows, options, gaps):
         (["1.141.096,1", "-1.133.631,5", "1.141.096,2"], {}, [1141096.1, -1133631.5, 1141096.2]),
         (["value", "3.410", "468"], {"decimal": "."}, [3.41, 468]),
         (["value", "3.410", "468"], {"decimal": ","}, [3410, 468]),
+        (["value", "1 263", "1 405", "12 000"], {}, [1263, 1405, 12000]),
+        (["value", "1 263", "2 405", "3 100"], {}, [263, 405, 100]),  # R's row numbers
         (["0,05", "-1,25", "3,5"], {}, [0.05, -1.25, 3.5]),
         ([",0", "0,-1.5", "1,2", "2,1"], {}, [-1.5, 2, 1]),
         (["sun", "rain", "sun"], {}, ["sun", "rain", "sun"]),
@@ -145,6 +148,7 @@ def test_an_accent_is_one_label_however_it_is_stored(saved):
 
 def test_doubts_that_change_no_row_are_told(saved):
     assert "in days" in read_table(saved("time\n45362.25\n45362.75\n")).description
+    assert "1 empty row(s) passed over" in read_table(saved("gap\n1\n\n2\n")).description
     cyrillic = saved("state\nда\nнет\n".encode("cp1251"))
     assert "Windows-1252" in read_table(cyrillic).description
     assert read(cyrillic, encoding="cp1251").tolist() == ["да", "нет"]
@@ -210,6 +214,7 @@ def test_groups_keep_their_order(saved):
         ("gap\n1,250\n3,500\n", {}, "line 2.*thousands"),
         ("gap\n468\n3.410\n2.737\n", {}, "line 3.*thousands"),
         ("1,10 a\n2,30 b\n1,5 a\n", {}, "line 1.*decimal comma"),
+        ("gap\n1,5\n2,5x\n7,5\n3,5\n2,25\n", {}, "line 3: '2,5x' is not a number"),
         ("gap\n1.5\n2,5\n", {}, "line 3: '2,5'"),
         ("value\n1\n\n2\n", {}, "line 3.*--holes missing"),
         ("value\n1\ninf\n", {}, "line 3: 'inf'"),

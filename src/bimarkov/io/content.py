@@ -16,10 +16,11 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 class Text(NamedTuple):
-    """Lines that end in line feeds, and what was assumed in getting them."""
+    """Lines that end in line feeds, what was assumed in getting them, and their delimiter if it is known."""
 
     text: str
     assumed: str | None = None
+    delimiter: str | None = None
 
 
 def decoded(content: bytes, name: str, encoding: str | None) -> Text:

@@ -46,8 +46,11 @@ class Records:
         rows = np.flatnonzero(~table.empty)
         if not len(rows):
             raise InputError(f"{table.name} has no data. Give one row per observation.")
+        holed = len(rows) <= rows[-1]
         unused = [i for i, sort in enumerate(table.sorts) if sort != "missing" and i not in self.choice.columns]
-        if self.choice.kind not in ("counts", "series") or unused or holes == "skip" or len(rows) > rows[-1]:
+        if self.choice.kind not in ("counts", "series") or unused or holes == "skip" or not holed:
+            if holed:
+                table.note(f"{rows[-1] + 1 - len(rows):,} empty row(s) passed over")
             return rows
         if holes is None and len(table.names) == 1:
             remedy = f"Give {option('holes', 'missing')} or {option('holes', 'skip')}."

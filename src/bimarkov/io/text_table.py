@@ -12,7 +12,8 @@ from bimarkov.errors import InputError
 from bimarkov.io.cells import TOTAL
 from bimarkov.io.content import Text
 from bimarkov.io.database import literal, no_room
-from bimarkov.io.layout import COMMENT, find_layout, single_spaced
+from bimarkov.io.delimiters import single_spaced
+from bimarkov.io.layout import COMMENT, find_layout
 from bimarkov.io.options import Options
 from bimarkov.io.table import Table
 
@@ -31,7 +32,7 @@ class TextTable(Table):
         self, source: Text, name: str, options: Options, connection: "DuckDBPyConnection", scratch: Path
     ) -> None:
         text = source.text
-        self._layout = layout = find_layout(text, name, options)
+        self._layout = layout = find_layout(text, name, options, source.delimiter)
         super().__init__(name, layout.names, layout.sorts, options, connection)
         self.decimal, self.semicolons = layout.decimal, layout.delimiter == ";"
         if source.assumed:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bimarkov.errors import InputError
+from bimarkov.io.cells import sort_of
 from bimarkov.io.content import Text, check_size
 from bimarkov.io.extras import import_extra
 from bimarkov.io.layout import check_width
@@ -14,7 +15,7 @@ from bimarkov.io.options import Options, listed, option
 
 
 def read_xlsx(content: bytes, name: str, options: Options) -> Text:
-    """The sheet asked for, or the only one with cells: a line for each row, with tabs between the cells."""
+    """The sheet asked for, or the only one with data: a line for each row, with tabs between the cells."""
     openpyxl = import_extra("openpyxl", "excel", name)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no data
@@ -26,7 +27,8 @@ def read_xlsx(content: bytes, name: str, options: Options) -> Text:
             _put_in_results(rows, results, name)
     used = sorted({i for row in rows for i, cell in enumerate(row) if cell})
     check_size(len(rows) * len(used), name)
-    return Text("\n".join("\t".join(_quoted(row[i]) if i < len(row) else "" for i in used) for row in rows))
+    lines = ("\t".join(_quoted(row[i]) if i < len(row) else "" for i in used) for row in rows)
+    return Text("\n".join(lines), f"sheet {sheet.title!r}", "\t")
 
 
 def _chosen(sheets: list[Any], name: str, options: Options) -> Any:
@@ -34,10 +36,17 @@ def _chosen(sheets: list[Any], name: str, options: Options) -> Any:
     if not filled:
         raise InputError(f"{name} has no data. Give a table with one row per observation.")
     wanted = [sheet for sheet in filled if options.sheet is None or sheet.title.lower() == str(options.sheet).lower()]
+    if len(wanted) > 1:  # the others may be only notes
+        wanted = [sheet for sheet in wanted if _has_values(sheet, name)] or wanted
     if len(wanted) != 1:
-        trouble = f"data in {len(filled)} sheets" if wanted else f"no data in a sheet {options.sheet!r}"
+        trouble = f"data in {len(wanted)} sheets" if wanted else f"no data in a sheet {options.sheet!r}"
         raise InputError(f"{name} has {trouble}. Give the {option('sheet')}: {listed(repr(s.title) for s in filled)}.")
     return wanted[0]
+
+
+def _has_values(sheet: Any, name: str) -> bool:
+    cells = (cell for row in _rows(sheet, name) for cell in row)
+    return any(cell.startswith("=") or sort_of(cell) in ("number", "date") for cell in cells)
 
 
 def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
