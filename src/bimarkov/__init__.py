@@ -1,6 +1,7 @@
 """Bivariate Markov processes: fit, filter, predict and simulate."""
 
 from bimarkov.analysis.canonical import CanonicalForm, canonical_form, minimal_order
+from bimarkov.analysis.embedding import Embedding, embed
 from bimarkov.analysis.equivalence import equivalent
 from bimarkov.analysis.residuals import Residuals, residuals
 from bimarkov.data import Arrivals, Counts, Dwells
@@ -11,6 +12,7 @@ from bimarkov.fitting.others.estimation import Estimation
 from bimarkov.fitting.others.moments import match_moments
 from bimarkov.fitting.others.split_time import fit_split_time, split_time_log_likelihood
 from bimarkov.fitting.result import Fit
+from bimarkov.fitting.transition_counts import GeneratorFit, fit_generator
 from bimarkov.fitting.uncertainty.estimates import Estimate
 from bimarkov.io import read
 from bimarkov.io.model_files import load
@@ -41,12 +43,14 @@ __all__ = [
     "DiscreteChain",
     "DiscretePhaseType",
     "Dwells",
+    "Embedding",
     "Estimate",
     "Estimation",
     "Fit",
     "FitError",
     "Forecast",
     "Gaussian",
+    "GeneratorFit",
     "HiddenChain",
     "ImpossibleDataError",
     "InputError",
@@ -57,9 +61,11 @@ __all__ = [
     "SetAsideWarning",
     "Statistics",
     "canonical_form",
+    "embed",
     "equivalent",
     "fit",
     "fit_alternating",
+    "fit_generator",
     "fit_split_time",
     "load",
     "match_moments",
