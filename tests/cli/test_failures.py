@@ -65,6 +65,7 @@ FILES = {
         ("predict hidden.json values.csv --horizon 1.5", "horizon is"),
         ("fit gaps.csv --model mmpp --lags 2", "no option 'lags'"),
         ("simulate hidden.json --width 1", "for arrival models"),
+        ("simulate mmpp.json --states kept -o gaps.xlsx", "would hold CSV, not .xlsx"),
         ("simulate mmpp.json -n 0 -o kept", "n is 0"),
         ("simulate mmpp.json -n 99999999999 -o kept", "1,000,000,000"),
         ("simulate mmpp.json -o kept --states ./kept", "a file of its own"),

@@ -129,6 +129,20 @@ def test_constructors_take_the_same_columns(column):
         assert bm.Arrivals.from_times(times).gaps.tolist() == [2e-9, 3e-9]
 
 
+def test_an_index_and_time_spans_held_as_objects():
+    assert bm.read(pd.Index(BERLIN)).gaps.tolist() == [2e-9, 3e-9]
+    spans = pd.Series([datetime.timedelta(seconds=1), datetime.timedelta(days=2)], dtype=object, name="gap")
+    assert bm.read(spans).gaps.tolist() == [1, 172800]
+
+
+def test_a_cell_array_of_vectors_is_several_records(saved):
+    trains = np.array([np.array([1, 2.5]), np.array([0, 3, 4.0])], object)
+    path = saved(lambda file: savemat(file, {"spike_times": trains, "stimuli": [1, 2]}))
+    assert [each.gaps.tolist() for each in bm.read(path, variable="spike_times")] == [[1.5], [3, 1]]
+    with pytest.raises(bm.InputError, match="--variable"):
+        bm.read(path)
+
+
 def test_a_zone_or_unit_applies_only_where_none_is_known():
     assert bm.read(BERLIN, timezone="Europe/London").gaps.tolist() == [2e-9, 3e-9]
     wall = np.array(["2024-03-31T01:59", "2024-03-31T03:01"], "M8[m]")

@@ -6,7 +6,7 @@ import numpy as np
 
 from bimarkov.cli.flags import AS_FOUND, Files, ModelFile, Output, Switch, TableFlags, number_list
 from bimarkov.cli.inputs import load_process, read_files
-from bimarkov.cli.outputs import Columns, check_output, stacked, state_columns
+from bimarkov.cli.outputs import Columns, check_table_output, stacked, state_columns
 from bimarkov.data import Arrivals, Counts, Dwells
 from bimarkov.errors import InputError
 from bimarkov.io import write_columns
@@ -45,7 +45,7 @@ def decode(
         seed: The seed for those paths. By default each run differs.
         at: In continuous time, the times to write instead of the observations', from the record's start: 0.5,10.
     """
-    check_output(output, [model, *files])
+    check_table_output(output, [model, *files])
     if smooth + filter_ + viterbi + (paths is not None) > 1:
         raise InputError("--smooth, --filter, --viterbi and --paths each replace the decoding. Give only one.")
     times = None if at is None else np.array(number_list(at, "--at", float))

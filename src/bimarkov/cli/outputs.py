@@ -11,6 +11,7 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import require_writable
 from bimarkov.io.model_files import to_json
+from bimarkov.io.writing import require_csv_name
 from bimarkov.models.levels import level_of_states
 from bimarkov.report.tables import printable
 from bimarkov.report.text import state_names
@@ -35,6 +36,12 @@ def check_output(path: str | None, inputs: Iterable[str]) -> None:
     for name in inputs:
         if Path(path).is_file() and Path(name).exists() and Path(path).samefile(name):
             raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+
+
+def check_table_output(path: str | None, inputs: Iterable[str]) -> None:
+    """The same for a file that will hold CSV."""
+    require_csv_name(path or "-")
+    check_output(path, inputs)
 
 
 def state_columns(model: Any, laws: Floats) -> Columns:

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from bimarkov.cli.flags import ModelFile, Output
 from bimarkov.cli.inputs import load_process
-from bimarkov.cli.outputs import check_output, path_columns
+from bimarkov.cli.outputs import check_table_output, path_columns
 from bimarkov.data import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.io import load, write, write_columns
@@ -40,8 +40,8 @@ def simulate(
         width: For an arrival model, write counts in n intervals of this length.
         states: A second CSV file, for the true state at each observation.
     """
-    check_output(output, [model])
-    check_output(states, [model])
+    check_table_output(output, [model])
+    check_table_output(states, [model])
     if states is not None and Path(states).resolve() == Path(output).resolve():
         raise InputError(f"The data and the states would both go to {states}. Give --states a file of its own.")
     process = load(model)

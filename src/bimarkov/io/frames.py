@@ -16,6 +16,8 @@ def columns_of(source: Any, name: str) -> list[Typed]:
     """The columns of a frame, of a lone column, or of an array."""
     if hasattr(source, "iloc"):
         return _pandas(source)
+    if hasattr(source, "get_level_values"):
+        return _pandas(source.to_frame(index=False))
     if hasattr(source, "get_columns"):
         return list(map(_polars, source.get_columns()))
     if hasattr(source, "is_null") and hasattr(source, "name"):

@@ -12,7 +12,7 @@ from bimarkov.io.options import PER_SECOND, option
 from bimarkov.io.table import Table
 
 EPOCH_SECONDS = (6e8, 4.2e9)  # 1989 to 2103
-SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
+SERIAL_DAYS = {"a spreadsheet's": (32_874, 54_789), "MATLAB's": (726_834, 748_749)}  # 1990 to 2050
 UNIT_WORDS = {"sec": "s", "seconds": "s", "millis": "ms", "µs": "us", "usec": "us", "micros": "us", "nanos": "ns"}
 PACKED_DATE = r"^(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?)?$"
 CLOCKS = (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p")
@@ -88,8 +88,9 @@ def _numbers(table: Table, column: int) -> Stamps:
         named = [UNIT_WORDS.get(word, word) for word in words(table.names[column])]
         unit = next((word for word in named if word in PER_SECOND), unit)
         table.note(f"epoch stamps in {unit}, read as seconds")
-    if unit is None and SPREADSHEET_DAYS[0] <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= SPREADSHEET_DAYS[1]:
-        table.note("if these are a spreadsheet's dates, times are in days")
+    for whose, (low, high) in SERIAL_DAYS.items():
+        if unit is None and low <= np.fmin.reduce(values) and np.fmax.reduce(values) <= high:
+            table.note(f"if these are {whose} dates, times are in days")
     per_unit = PER_SECOND[unit or "s"]
     if not 1e8 < np.fmax.reduce(np.abs(values)) < 2**62:
         return Stamps(values, None, missing, per_unit)

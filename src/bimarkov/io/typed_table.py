@@ -1,12 +1,13 @@
 """A table of columns that already have types, from a binary file or a data frame."""
 
+import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats
-from bimarkov.data.checks import floats
+from bimarkov.data.checks import as_array, floats
 from bimarkov.errors import InputError
 from bimarkov.io.cells import Sort
 from bimarkov.io.content import check_size
@@ -64,7 +65,10 @@ class TypedTable(Table):
 
 def _standard(column: Typed, name: str, options: Options) -> NDArray[Any]:
     """The values as float64, 64-bit integers, dates in microseconds or nanoseconds, or strings and None."""
-    values, kind = column.values, column.values.dtype.kind
+    values = column.values
+    if values.dtype.kind == "O" and any(isinstance(item, datetime.timedelta) for item in values):
+        values = as_array(values, column.name or name)  # as text they would pass for times of day
+    kind = values.dtype.kind
     if kind == "m":  # a time span knows its own unit, so undo the conversion that the option will make
         return floats(values, column.name or name) * PER_SECOND[options.unit or "s"]
     if kind in "OSUT":

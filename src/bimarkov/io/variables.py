@@ -72,12 +72,22 @@ def _mat_variables(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tupl
     for key, value in struct.items():
         if isinstance(value, dict):
             yield from _mat_variables(value, f"{prefix}{key}.")
-        elif isinstance(value, np.ndarray) and not key.startswith("__") and _is_flat(value):
+        elif isinstance(value, np.ndarray) and not key.startswith("__") and _is_plain(value):
             yield prefix + key, value
 
 
-def _is_flat(array: NDArray[Any]) -> bool:
-    return array.dtype.kind != "V" and (array.dtype.kind != "O" or all(map(np.isscalar, array.flat)))
+def _is_plain(array: NDArray[Any]) -> bool:
+    if array.dtype.kind == "O":
+        return all(map(np.isscalar, array.flat)) or _is_ragged(array)
+    return array.dtype.kind != "V"
+
+
+def _is_ragged(array: NDArray[Any]) -> bool:
+    """Whether this is a cell array of numeric vectors, such as a spike train for each trial."""
+    if array.dtype.kind != "O" or array.ndim != 1:
+        return False
+    cells = list(map(np.asarray, array))
+    return max((cell.ndim for cell in cells), default=0) == 1 and all(cell.dtype.kind in "iuf" for cell in cells)
 
 
 def _hdf5_variables(file: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -95,13 +105,17 @@ def _chosen(arrays: Mapping[str, NDArray[Any]], name: str, options: Options) -> 
     """The variable asked for; or the only one; or vectors of one length, side by side. Scalars are passed over."""
     arrays = {key: array.squeeze() for key, array in arrays.items() if array.size > 1}
     if not arrays:
-        raise InputError(f"{name} has no vector or matrix. Save the data as one: tables and cells cannot be read.")
+        raise InputError(f"{name} has no vector or matrix. Save the data as one: tables and struct arrays cannot be read.")
     remedy = f"Give the {option('variable')}: {listed(map(repr, arrays))}."
     if options.variable is not None:
         if options.variable not in arrays:
             raise InputError(f"{name} has no vector or matrix {options.variable!r}. {remedy}")
         arrays = {options.variable: arrays[options.variable]}
-    if len(arrays) > 1 and {array.shape for array in arrays.values()} != {(len(next(iter(arrays.values()))),)}:
+    key, first = next(iter(arrays.items()))
+    if len(arrays) == 1 and _is_ragged(first):
+        records = np.repeat([f"r{i}" for i in range(len(first))], list(map(np.size, first)))
+        return [Typed("record", records), Typed(key, np.hstack(list(first)))]
+    if len(arrays) > 1 and any(array.shape != (len(first),) or _is_ragged(array) for array in arrays.values()):
         raise InputError(f"{name} has {len(arrays)} variables that do not make one table. {remedy}")
     # A matrix's name, such as "dwells", says nothing about any one of its columns.
     return [each for key, array in arrays.items() for each in array_columns(array, key * (array.ndim == 1), name)]

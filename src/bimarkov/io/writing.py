@@ -23,6 +23,7 @@ from bimarkov.io.database import database, literal
 
 MISTAKEN = rf"true|false|{MONTH}[-/ ]?\d.*"
 MISTAKEN_IN_A_ROW = rf"{MISTAKEN}|(?:{TOTAL})\b.*"
+OTHER_FORMATS = (".parquet", ".npy", ".npz", ".mat", ".xlsx", ".xls")
 # What a record holds in a column that only other records need.
 DEFAULTS = {"batch_size": 1, "censored": 0, "resolution": np.nan}
 
@@ -78,6 +79,7 @@ def write_columns(columns: Mapping[str, ArrayLike], path: str | os.PathLike[str]
 
     Floats are written with the fewest digits that give them back exactly.
     """
+    require_csv_name(path)
     arrays = [np.ascontiguousarray(column) for column in columns.values()]
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
         raise InputError(
@@ -98,6 +100,12 @@ def write_columns(columns: Mapping[str, ArrayLike], path: str | os.PathLike[str]
         header = io.StringIO()
         csv.writer(header, lineterminator="\n").writerow(map(_as_text, columns))
         _deliver(header.getvalue(), scratch, os.fspath(path))
+
+
+def require_csv_name(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that promises another format, since other programs would fail to open the file."""
+    if (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
+        raise InputError(f"{path} would hold CSV, not {suffix}. Give a name that ends in .csv or .csv.gz.")
 
 
 def _as_text(label: str, mistaken: str = MISTAKEN) -> str:
