@@ -136,14 +136,14 @@ def test_every_reading_option_is_a_flag(run, monkeypatch):
     flags = (
         "--kind gaps --column a --column 2 --size s --level l --group none --width 2 --resolution 0 --tail 1.5 "
         "--censored --unit ms --no-day-first --timezone UTC --sort --holes zero --decimal , --no-header --skip 3 "
-        "--encoding cp1251"
+        "--encoding cp1251 --sheet s --variable v"
     )
     wanted = ["gaps", ["a", "2"], "s", "l", "none", 2, 0, 1.5, True, "ms", False, "UTC", True, "zero", ",", False, 3]
     for verb in ("fit", "score mmpp.json", "decode mmpp.json", "predict mmpp.json"):
         seen.clear()
         run(f"{verb} gaps.csv {flags}")
         seen["column"] = list(seen["column"])
-        assert seen == dict(zip((field.name for field in fields(Options)), [*wanted, "cp1251"], strict=True))
+        assert seen == dict(zip((field.name for field in fields(Options)), [*wanted, "cp1251", "s", "v"], strict=True))
 
 
 def test_threads_hold_only_during_the_fit(run, monkeypatch):

@@ -105,7 +105,9 @@ def _chosen(arrays: Mapping[str, NDArray[Any]], name: str, options: Options) -> 
     """The variable asked for; or the only one; or vectors of one length, side by side. Scalars are passed over."""
     arrays = {key: array.squeeze() for key, array in arrays.items() if array.size > 1}
     if not arrays:
-        raise InputError(f"{name} has no vector or matrix. Save the data as one: tables and struct arrays cannot be read.")
+        raise InputError(
+            f"{name} has no vector or matrix. Save the data as one: tables and struct arrays cannot be read."
+        )
     remedy = f"Give the {option('variable')}: {listed(map(repr, arrays))}."
     if options.variable is not None:
         if options.variable not in arrays:
