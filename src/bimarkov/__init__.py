@@ -15,6 +15,7 @@ from bimarkov.fitting.result import Fit
 from bimarkov.fitting.transition_counts import GeneratorFit, fit_generator
 from bimarkov.fitting.uncertainty.estimates import Estimate
 from bimarkov.io import read
+from bimarkov.io.checkpoints import resume
 from bimarkov.io.model_files import load
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
 from bimarkov.models.base import Model
@@ -26,6 +27,7 @@ from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.encoding import Statistics
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
+from bimarkov.online import CausalStatistics, LindgrenHolst, OnlineEM, RydenRecursion, ScoreRecursion, StreamFilter
 
 __all__ = [
     "BMAP",
@@ -36,6 +38,7 @@ __all__ = [
     "Autoregression",
     "CanonicalForm",
     "Categorical",
+    "CausalStatistics",
     "Channel",
     "ContinuousChain",
     "ConvergenceWarning",
@@ -54,12 +57,17 @@ __all__ = [
     "HiddenChain",
     "ImpossibleDataError",
     "InputError",
+    "LindgrenHolst",
     "Model",
+    "OnlineEM",
     "PhaseType",
     "Poisson",
     "Residuals",
+    "RydenRecursion",
+    "ScoreRecursion",
     "SetAsideWarning",
     "Statistics",
+    "StreamFilter",
     "canonical_form",
     "embed",
     "equivalent",
@@ -72,5 +80,6 @@ __all__ = [
     "minimal_order",
     "read",
     "residuals",
+    "resume",
     "split_time_log_likelihood",
 ]

@@ -46,7 +46,7 @@ def save(model: Described, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """The model in a file written by `model.save`, `bimarkov fit -o` or `bimarkov fit --json`."""
     name = os.fspath(path)
-    document = _parsed(name)
+    document = parsed(name)
     if isinstance(document, dict) and "format" not in document:
         document = document.get("model")
     try:
@@ -129,7 +129,8 @@ def _built(fields: Any, families: dict[str, Any]) -> Any:
         raise InputError(f"A field of the {family} has the wrong form ({error}). Save the model again.") from None
 
 
-def _parsed(name: str) -> Any:
+def parsed(name: str, noun: str = "model", remedy: str = REMEDY) -> Any:
+    """The JSON object in a file."""
     try:
         with Path(name).expanduser().open("rb") as file:
             size = os.fstat(file.fileno()).st_size or MAX_BYTES  # a pipe has none
@@ -137,10 +138,10 @@ def _parsed(name: str) -> Any:
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
     if size > MAX_BYTES or _too_large(content):
-        raise InputError(f"{name} is over {LIMIT}, which is more than any model needs. {REMEDY}")
+        raise InputError(f"{name} is over {LIMIT}, which is more than any {noun} needs. {remedy}")
     content = content.removeprefix(b"\xef\xbb\xbf")  # Windows editors add this mark
     if not content.lstrip().startswith(b"{"):
-        raise InputError(f"{name} is {'not a saved model' if content.strip() else 'empty'}. {REMEDY}")
+        raise InputError(f"{name} is {'not a saved ' + noun if content.strip() else 'empty'}. {remedy}")
     try:
         return msgspec.json.decode(content)
     except (ValueError, RecursionError) as error:
@@ -148,7 +149,7 @@ def _parsed(name: str) -> Any:
         line = content.count(b"\n", 0, int(at[1])) + 1 if at else None
         cause = str(error).replace(at[0], "") if at else str(error)
         place = f"{name}, line {line}" if line else name
-        raise InputError(f"{place}: the model file is damaged ({cause}). Correct it, or save it again.") from None
+        raise InputError(f"{place}: the {noun} file is damaged ({cause}). Correct it, or save it again.") from None
 
 
 def _too_large(content: bytes) -> bool:

@@ -1,0 +1,170 @@
+"""The filter and the causal statistics of a sampled series: (13)-(41) and (48)-(50) of the 2015 paper."""
+
+import math
+
+from bimarkov.arrays import Floats
+from bimarkov.engine.causal import TINY, accept, held, log_of, mixed, reach, report, tick
+from bimarkov.engine.jit import inline, kernel, subroutine
+from bimarkov.engine.lanes import WIDTH
+from bimarkov.engine.online_steps import CATEGORICAL, HEAVIEST, NORMAL, OBSERVED, POISSON, SUPPLIED, step
+from bimarkov.engine.workspace import Workspace, beyond, opened, strips
+
+LANES = WIDTH
+FURTHEST = 1e120  # in deviations. The squares of further samples would overflow as they were added up
+
+_strips = strips(LANES)
+
+
+@inline
+def _normal_logs(w: Workspace, sample: Floats) -> None:
+    size, logs, means = w.components, w.logs, beyond(w.values, w.channel_values)
+    for k in range(w.laws):
+        logs[k] = 0.0
+    for c in range(size):
+        if sample[c] == sample[c]:
+            for k in range(w.laws):
+                z = min(abs(sample[c] - means[k * size + c]) * w.sharpness[k * size + c], FURTHEST)
+                logs[k] += w.heights[k * size + c] - 0.5 * z * z
+
+
+@subroutine
+def _other_logs(w: Workspace, sample: Floats) -> float:
+    """Write each law's log-density, less a part that they share, which is returned."""
+    y, values = sample[0], beyond(w.values, w.channel_values)
+    for k in range(w.laws):
+        if w.channel == SUPPLIED:
+            w.logs[k] = sample[w.components + k]
+        elif y != y:
+            w.logs[k] = 0.0
+        elif w.channel == OBSERVED:
+            w.logs[k] = 0.0 if k == y else -math.inf
+        elif w.channel == CATEGORICAL:
+            w.logs[k] = math.log(values[k * w.symbols + int(y)])
+        else:
+            w.logs[k] = (y * w.heights[k] if y else 0.0) - values[k]
+    return -math.lgamma(y + 1) if w.channel == POISSON and y == y else 0.0
+
+
+@inline
+def _watch(w: Workspace, sample: Floats) -> bool:
+    """Note repeats and the values' spacing, and say whether any component is present."""
+    present, same = False, True
+    for c in range(w.components):
+        y, before = sample[c], w.previous[c]
+        change = abs(y - before)
+        if 1e-15 * abs(y) < change < w.spacing[c]:
+            w.spacing[c] = change
+        present |= y == y
+        same &= (y == before) | ((y != y) & (before != before))
+        w.previous[c] = y
+    w.repeats = w.repeats + 1 if same else 0
+    return present
+
+
+@inline
+def _add_normal_moments(w: Workspace, sample: Floats, weight: float) -> None:
+    size, width, means = w.components, w.width, beyond(w.values, w.channel_values)
+    for c in range(size):
+        if sample[c] == sample[c]:
+            for k in range(w.laws):
+                at = k * size + c
+                deviation = sample[c] - means[at]
+                if abs(deviation) * w.sharpness[at] > w.reach:
+                    deviation = math.copysign(w.reach / w.sharpness[at], deviation)
+                for j in range(w.edges[k], w.edges[k + 1]):
+                    sums = beyond(w.table, j * width + w.channel_sums + 3 * at)
+                    sums[0] += weight
+                    sums[1] += weight * deviation
+                    sums[2] += weight * deviation * deviation
+
+
+@subroutine
+def _add_other_moments(w: Workspace, sample: Floats, weight: float) -> None:
+    size = w.symbols
+    for k in range(w.laws):
+        for j in range(w.edges[k], w.edges[k + 1]):
+            sums = beyond(w.table, j * w.width + w.channel_sums + k * size)
+            if w.channel == CATEGORICAL:
+                sums[int(sample[0])] += weight
+            elif w.channel == POISSON:
+                rate = w.values[w.channel_values + k]
+                sums[0] += weight
+                sums[1] += weight * min(sample[0], rate + w.reach * (math.sqrt(rate) + 1))
+            elif w.channel == SUPPLIED and w.repeats < w.patience:
+                for s in range(size):
+                    sums[s] += weight * sample[w.components + w.laws + k * size + s]
+
+
+@inline
+def _carry(w: Workspace, old_low: int, old_high: int, weight: float) -> None:
+    """Move the table on by a step, and count that step's jump (33)."""
+    n, width, low, high = w.n, w.width, w.low, w.high
+    spare = _strips(w.spare)
+    for s in range(0, width, LANES):
+        table = _strips(w.table) + s
+        for j in range(low, high):
+            spare[j * LANES] = mixed(table, width, beyond(w.back, j * n), old_low, old_high)
+        for j in range(low, high):
+            table[j * width] = spare[j * LANES]
+    if w.gathers:
+        for j in range(low, high):
+            for i in range(old_low, old_high):
+                w.table[j * width + w.tags[i * n + j]] += weight * w.back[j * n + i]
+
+
+@inline
+def _take(w: Workspace, sample: Floats) -> bool:
+    """Take one sample. If it is impossible, change nothing and return False."""
+    n, old_low, old_high, logs, opens = w.n, w.low, w.high, w.logs, w.seen == 0
+    shared = 0.0
+    if w.channel == NORMAL:
+        _normal_logs(w, sample)
+    else:
+        shared = _other_logs(w, sample)
+    first, last, shift = 0, w.laws, -math.inf
+    for k in range(last):
+        shift = max(shift, logs[k])
+    if shift == -math.inf:
+        return False
+    while logs[first] == -math.inf:
+        first += 1
+    while logs[last - 1] == -math.inf:
+        last -= 1
+    for k in range(first, last):
+        density = math.exp(logs[k] - shift)
+        for j in range(w.edges[k], w.edges[k + 1]):
+            chance = w.law[j]
+            if not opens:
+                chance = reach(w.law, beyond(w.moves, j), beyond(w.back, j * n), n, old_low, old_high)
+            w.ahead[j] = chance * density if chance * density > TINY else held(log_of(chance) + logs[k] - shift)
+    if not accept(w, w.edges[first], w.edges[last], shift + shared):
+        return False
+    w.constant += shared
+    present = _watch(w, sample)
+    # Deep in a gap the jumps would only repeat what the model already says, and drown what the data said.
+    weight = w.weight if present or w.repeats < w.patience else 0.0
+    if not opens:
+        _carry(w, old_low, old_high, weight)
+    elif w.conditioned:
+        w.log_scale, w.scale = 0.0, 1.0
+    if present:
+        if w.gathers and w.channel != NORMAL:
+            _add_other_moments(w, sample, weight)
+        elif w.gathers and w.repeats < w.patience:  # a stuck sensor would shrink a variance to nothing
+            _add_normal_moments(w, sample, weight)
+        tick(w)
+    return True
+
+
+@kernel
+def take_samples(memory: Floats, count: int, reports: bool) -> int:
+    """Take samples from the inbox, and return how many came before the first impossible one."""
+    w = opened(memory)
+    for row in range(count):
+        if not _take(w, beyond(w.inbox, row * w.row_length)):
+            return row
+        if reports:
+            report(w, w.law, row)
+        if w.seen == w.due or w.weight > HEAVIEST:
+            step(memory)
+    return count
