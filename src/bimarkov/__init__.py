@@ -28,6 +28,15 @@ from bimarkov.models.encoding import Statistics
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.online import CausalStatistics, LindgrenHolst, OnlineEM, RydenRecursion, ScoreRecursion, StreamFilter
+from bimarkov.report.plots import (
+    plot_autocorrelation,
+    plot_decoded,
+    plot_dispersion,
+    plot_dwells,
+    plot_residuals,
+    plot_shares,
+    plot_values,
+)
 
 __all__ = [
     "BMAP",
@@ -78,6 +87,13 @@ __all__ = [
     "load",
     "match_moments",
     "minimal_order",
+    "plot_autocorrelation",
+    "plot_decoded",
+    "plot_dispersion",
+    "plot_dwells",
+    "plot_residuals",
+    "plot_shares",
+    "plot_values",
     "read",
     "residuals",
     "resume",

@@ -7,6 +7,7 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.models.base import Model
+from bimarkov.models.channels.normal import SURVEYED, rounding_variance
 
 PIECE = 2**15  # observations worked on at once, which keeps the temporary arrays in the cache
 
@@ -49,6 +50,12 @@ def preceding(rows: Floats, start: Floats, lengths: Sequence[int]) -> Floats:
     result = np.roll(rows, 1, axis=0)
     result[np.cumsum([0, *lengths[:-1]])] = start
     return result
+
+
+def grid_step(values: Floats) -> float:
+    """The unit to which the values were rounded, or zero if they seldom repeat."""
+    survey = values[:SURVEYED][values[:SURVEYED] == values[:SURVEYED]]
+    return float(np.sqrt(12 * rounding_variance(survey))) if len(np.unique(survey)) < 0.9 * len(survey) else 0.0
 
 
 def pieces(length: int) -> list[slice]:

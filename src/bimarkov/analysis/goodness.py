@@ -1,7 +1,7 @@
 """Tests of whether residuals are independent and uniform, as a true model makes them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,11 @@ class Goodness(NamedTuple):
 def goodness(parts: Mapping[str, Floats]) -> Goodness:
     """Test each part, and each against those before it. The parts have one length."""
     found = [check for part, values in parts.items() for check in _checks(part, values[values == values])]
-    checks = tuple(sorted([*found, *_dependence(parts)], key=lambda check: (check.p_value, -check.size)))
+    return combined([*found, *_dependence(parts)])
+
+
+def combined(found: Iterable[Check]) -> Goodness:
+    checks = tuple(sorted(found, key=lambda check: (check.p_value, -check.size)))
     return Goodness(_least_of(len(checks), checks[0].p_value) if checks else 1.0, checks)
 
 

@@ -23,7 +23,7 @@ from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
 
 EDGE = 2.0**-53  # as near as a float comes to 1
-OWN_STREAM = 0x7265736964  # keeps the draws apart from those of a simulation that had the same seed
+OWN_STREAM = 0x7265736964
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,11 +66,15 @@ def residuals(model: Model, data: Any, rng: Seed = 0) -> Residuals:
     >>> residuals(MMPP([[0]], rates=[2]), Arrivals([0.5, 3])).rescaled.round(9).tolist()
     [1.0, 6.0]
     """
-    generator = np.random.default_rng([OWN_STREAM, int(checks.generator(rng).integers(2**63))])
-    parts = {}
+    generator, parts = own_stream(rng), {}
     for part, (low, high) in _bounds(model, as_records(data)[0], generator).items():
         parts[part] = (low + (high - low) * generator.random(len(low))).clip(EDGE, 1 - EDGE)
     return Residuals(parts)
+
+
+def own_stream(rng: Seed) -> np.random.Generator:
+    """Draws that owe nothing to those of a simulation that was given the same seed."""
+    return np.random.default_rng([OWN_STREAM, int(checks.generator(rng).integers(2**63))])
 
 
 def _bounds(model: Model, records: Sequence[Any], rng: np.random.Generator) -> Parts:

@@ -6,14 +6,13 @@ from functools import singledispatch
 import numpy as np
 from scipy.special import ndtr, pdtr, softmax
 
-from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, mixed, pieces, preceding
+from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, grid_step, mixed, pieces, preceding
 from bimarkov.analysis.words import process_of
 from bimarkov.arrays import Floats
 from bimarkov.data import Series
 from bimarkov.models.channels import Autoregression, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.emissions import present
 from bimarkov.models.channels.gaussian import patterns_of
-from bimarkov.models.channels.normal import SURVEYED, rounding_variance
 from bimarkov.models.series_encoding import end_to_end
 from bimarkov.models.stepped import SteppedModel
 
@@ -26,19 +25,13 @@ def of_samples(model: SteppedModel, records: Sequence[Series], rng: np.random.Ge
     samples = model.channel.samples(*end_to_end(records))
     known = np.flatnonzero(present(samples))
     components = model.channel.means[0].size if isinstance(model.channel, Gaussian) else 1
-    steps = np.array([_grid_step(column) for column in samples.reshape(len(samples), -1).T[:components]])
+    steps = np.array([grid_step(column) for column in samples.reshape(len(samples), -1).T[:components]])
     bounds = np.full((components, 2, len(samples)), np.nan)
     for part in pieces(len(known)):
         chosen = known[part]
         bounds[:, :, chosen] = _bounds(model.channel, weights[chosen], samples[chosen], steps, rng)
     names = ["samples"] if components == 1 else [f"component {number}" for number in range(components)]
     return {name: Bounds(*pair) for name, pair in zip(names, bounds, strict=True)}
-
-
-def _grid_step(values: Floats) -> float:
-    """The unit to which the values were rounded, or zero if they seldom repeat."""
-    survey = values[:SURVEYED][values[:SURVEYED] == values[:SURVEYED]]
-    return float(np.sqrt(12 * rounding_variance(survey))) if len(np.unique(survey)) < 0.9 * len(survey) else 0.0
 
 
 @singledispatch

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -60,6 +61,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
+    report: str | None = None,
     json: Json = False,
     hidden: Annotated[Hidden, Parameter(name="*", group=Group("Hidden chains", sort_key=0))] = PLAIN,
     table: TableFlags = AS_FOUND,
@@ -83,8 +85,10 @@ def fit(
         seed: The seed for the starts.
         threads: How many cores to use. The default is all.
         output: The file in which to save the model.
+        report: The file in which to write an HTML page with a verdict on the fit, intervals and plots.
     """
     check_output(output, files)
+    _check_report(report, output, [*files, *([start] if start else [])])
     family = None if model is None else checks.choice(model.lower(), "--model", FAMILIES)
     guess = None if start is None else load_process(start)
     if guess is not None and family not in (None, guess.family):
@@ -113,6 +117,9 @@ def fit(
     try:
         if output not in (None, "-"):
             result.model.save(output)
+        if report is not None and result.reason != fitting.INTERRUPTED:
+            with _on_threads(threads):
+                result.report(report, ", ".join(Path(file).name for file in files), data.descriptions)
     finally:
         if json or output == "-":
             print_json(_fields(result))
@@ -120,6 +127,14 @@ def fit(
             print(describe_fit(result))
     if result.reason == fitting.INTERRUPTED:
         raise KeyboardInterrupt
+
+
+def _check_report(report: str | None, output: str | None, inputs: list[str]) -> None:
+    if report == "-":
+        raise InputError("--report is -, but a page cannot share standard output. Give a file, such as fit.html.")
+    if report is not None and output is not None and os.path.realpath(report) == os.path.realpath(output):
+        raise InputError(f"--report and --output are both {report}. Give each a file of its own.")
+    check_output(report, inputs)
 
 
 def _fields(result: Fit) -> dict[str, Any]:

@@ -23,10 +23,11 @@ KINDS_OF_FAMILY: dict[str, tuple[Kind, ...]] = {
 
 
 class Data(NamedTuple):
-    """The records of all the files, and how the first file was read."""
+    """The records of all the files, the first file's reading, and a line on how each was read."""
 
     records: list[Any]
     first: Reading
+    descriptions: list[str]
 
 
 def read_files(files: Sequence[str], options: Options, family: str | None) -> Data:
@@ -40,7 +41,7 @@ def read_files(files: Sequence[str], options: Options, family: str | None) -> Da
             raise InputError(f"{files[0]} holds {readings[0].kind}, but {file} holds {reading.kind}. Give one kind.")
     for reading in readings:
         note(reading.description)
-    return Data(records, readings[0])
+    return Data(records, readings[0], [reading.description for reading in readings])
 
 
 def load_process(path: str) -> Any:

@@ -1,6 +1,7 @@
 """What a fit returns."""
 
 import math
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -105,6 +106,26 @@ class Fit:
         """One parameter or quantity by name, or any number that a function computes from the model."""
         space, _, values = self.setting
         return estimates.estimates(self.information, estimates.table_for(space, values, target), level)[0]
+
+    def summary(self) -> str:
+        """A verdict on the fit, and the estimates with their intervals. A notebook shows it as tables."""
+        from bimarkov.report.summary import summary
+
+        return summary(self)
+
+    def report(self, path: str | os.PathLike[str], title: str | None = None, notes: str | Sequence[str] = ()) -> None:
+        """Write one self-contained HTML page: the summary, a state diagram and the plots.
+
+        `title` names the data, and `notes` say where they came from or how they were read.
+        """
+        from bimarkov.report.page import write_report
+
+        write_report(self, path, title, [notes] if isinstance(notes, str) else notes)
+
+    def _repr_html_(self) -> str:
+        from bimarkov.report.summary import summary
+
+        return summary(self).markup
 
     def _as_arrays(self, numbers: Any) -> dict[str, Any]:
         space, _, values = self.setting

@@ -31,7 +31,9 @@ def shares(values: Iterable[float]) -> list[str]:
 
 def printable(label: Any) -> str:
     """A user's text, with anything that a terminal would act on spelled out."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(label))
+    if (text := str(label)).isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def counted(count: int, noun: str) -> str:
@@ -71,3 +73,9 @@ def arrays(title: str, named: Mapping[str, Floats]) -> str:
     entries = [(name, *entry) for name, values in named.items() for entry in np.ndenumerate(values)]
     names = [f"{name}{list(index) or ''}" for name, index, _ in entries]
     return f"{title}\n{table({'entry': names, 'value': [f'{value + 0.0:.6g}' for *_, value in entries]}, most=None)}"
+
+
+def shortened(label: Any, most: int = 30) -> str:
+    """A user's text, printable and with its middle cut out if it is long."""
+    text = printable(label)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"

@@ -33,8 +33,13 @@ def describe(model: Described) -> str:
 
 def describe_fit(fit: Fit) -> str:
     """The fitted model, its likelihood, and how the fit ended."""
+    lines = [describe_score(fit.log_likelihood, fit.observations), *describe_ending(fit)]
+    return describe(fit.model) + "\n\n" + "\n".join(lines)
+
+
+def describe_ending(fit: Fit) -> list[str]:
+    """Why the fit stopped, and what it discarded or set aside."""
     lines = [
-        describe_score(fit.log_likelihood, fit.observations),
         f"{fit.reason[0].upper()}{fit.reason[1:]}.",
         f"{counted(fit.starts, 'start')}; {counted(fit.iterations, 'iteration')} on the whole data.",
     ]
@@ -45,7 +50,7 @@ def describe_fit(fit: Fit) -> str:
         if len(indices):
             listing = f"Wild samples treated as missing{f' in record {record}' * several}, by index from 0: "
             lines.append(textwrap.fill(listing + ", ".join(map(str, indices)) + ".", 100))
-    return describe(fit.model) + "\n\n" + "\n".join(lines)
+    return lines
 
 
 def describe_score(log_likelihood: float, observations: int) -> str:

@@ -87,6 +87,7 @@ def _for_steps(model: Model, encoding: Encoding[Any]) -> tuple[float, Arrays]:
     track, step, units = encoding.track, encoding.step(model), np.eye(encoding.slots.shape[1])
     starts = np.append(encoding.start(model).law, 0.0)[encoding.slots[encoding.first_levels]]
     starts, ends = starts / starts.sum(axis=1, keepdims=True), encoding.ends(model)
+    ends = np.ones(starts.shape) if ends is None else ends
     score, before, after = _likeliest(step, track, starts, ends)
     pinned = sweep(step, Request(_one_by_one(track, slice(None)), units[before], units[after], GRADIENT))
     first, last = units[before[track.edges[:-1]]], units[after[track.edges[1:] - 1]]

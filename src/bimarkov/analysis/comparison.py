@@ -1,0 +1,226 @@
+"""A model beside some records: the numbers behind each plot.
+
+A model's side is exact, and for the long run, wherever its family has a formula. For the samples of a series, and for
+what was decoded from them, it is the same statistic of records simulated with the same lengths and holes.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bimarkov.analysis import histograms, memory
+from bimarkov.analysis.goodness import autocorrelation
+from bimarkov.analysis.histograms import Histogram
+from bimarkov.analysis.memory import Curves
+from bimarkov.analysis.residuals import Residuals, own_stream, residuals
+from bimarkov.arrays import Floats, Integers, Seed
+from bimarkov.data import Arrivals, Counts, Dwells, Series, as_records, clock
+from bimarkov.errors import InputError
+from bimarkov.models.channels import Categorical, Poisson
+from bimarkov.models.hidden import HiddenChain
+from bimarkov.models.levels import Label, level_index, level_indices
+from bimarkov.models.phase_type import PhaseType, samples_of
+from bimarkov.models.stepped import SteppedModel
+
+LEAST_SIMULATED, MOST_COPIES = 2**16, 200
+LONGEST_LAG, MOST_STAYS_SUMMED = 1000, 100
+FEWEST_WINDOWS = 20  # of the widest width in a record's length
+
+
+class Comparison:
+    """Each method raises InputError where its statistic has no meaning for this model or these records."""
+
+    def __init__(self, model: Any, data: Any, rng: Seed = 0) -> None:
+        self.model, self.rng = model, rng
+        self.records: list[Any] = as_records(data)[0]
+        if not hasattr(model, "encode"):
+            raise InputError(f"The model is a {type(model).__name__}. Give a model, such as an MMPP or fit.model.")
+        model.encode(self.records)  # which refuses data of the wrong kind
+        first = self.records[0]
+        self.has_durations = isinstance(first, Arrivals | Dwells) or isinstance(model, PhaseType)
+        """Whether an observation is a gap or a stay, and not a sample or a count."""
+        self.has_events = isinstance(first, Arrivals | Counts) and not isinstance(model, PhaseType)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return residuals(self.model, self.records, self.rng)
+
+    @cached_property
+    def _simulated(self) -> list[Any]:
+        rng, result = own_stream(self.rng), []
+        copies = min(math.ceil(LEAST_SIMULATED / sum(map(len, self.records))), MOST_COPIES // len(self.records))
+        for record in self.records * max(copies, 1):
+            if isinstance(record, Counts):
+                result.append(self.model.simulate(len(record), rng, width=record.width))
+                continue
+            values = self.model.simulate(len(record), rng)
+            if values.dtype.kind != "U" and record.values.dtype.kind != "U":
+                values = np.where(np.isnan(record.values).reshape(values.shape), np.nan, values)
+            result.append(Series(values))
+        return result
+
+    def values(self, records: list[Any] | None = None) -> list[Floats]:
+        """Each record as one number for each observation: its length, count, first component or symbol's position."""
+        records = self.records if records is None else records
+        if isinstance(self.model, PhaseType):
+            return [samples[: len(samples) - censored] for samples, censored in map(samples_of, records)]
+        if not isinstance(records[0], Series):
+            field = {Arrivals: "gaps", Counts: "counts"}.get(type(records[0]), "durations")
+            return [getattr(record, field) for record in records]
+        samples = (self.model.channel.samples(each.values, np.array([0, len(each)])) for each in records)
+        return [each.reshape(len(each), -1)[:, 0] for each in samples]
+
+    def levels(self, records: list[Any] | None = None) -> list[Integers]:
+        """The position of each observation's level, decoded if it is hidden, and -1 if it is missing."""
+        if records is None:
+            return self._own_levels
+        if isinstance(self.model, HiddenChain):
+            labels = map(np.asarray, self.model.decode(records))
+        elif isinstance(self.model, SteppedModel) and not self.has_durations:
+            return [np.nan_to_num(each, nan=-1).astype(np.int64) for each in self.values(records)]
+        elif isinstance(records[0], Dwells):
+            labels = (record.levels for record in records)  # type: ignore[assignment]
+        else:
+            return [np.zeros(len(each), np.int64) for each in self.values(records)]
+        return [level_indices(self.model.labels, each, np.array([0]), "dwell").astype(np.int64) for each in labels]
+
+    @cached_property
+    def _own_levels(self) -> list[Integers]:
+        return self.levels(self.records)
+
+    @cached_property
+    def states(self) -> list[Integers]:
+        """Each observation's likeliest state, or level if that is hidden, and -1 if the level is missing."""
+        if isinstance(self.model, HiddenChain):
+            return self.levels()
+        firsts, both = (
+            np.cumsum([0, *self.model.phases]),
+            zip(self.levels(), self.model.decode(self.records), strict=True),
+        )
+        return [np.where(levels < 0, -1, firsts[levels] + np.asarray(phases)[: len(levels)]) for levels, phases in both]
+
+    def _stays(self, records: list[Any] | None) -> list[tuple[Integers, Floats]]:
+        """For each record, the levels and lengths of the stays that were seen from beginning to end."""
+        if self.has_durations:
+            rows = zip(self.records, self.levels(), self.values(), strict=True)
+            ends = ((len(levels) - getattr(record, "censored", False), levels, times) for record, levels, times in rows)
+            return [(levels[:end], times[:end]) for end, levels, times in ends]
+        result = []
+        for levels in self.levels(records):
+            lasts = np.flatnonzero(np.diff(levels))
+            whole = (levels[lasts[:-1]] >= 0) & (levels[lasts[1:] + 1] >= 0)
+            result.append((levels[lasts[1:]][whole], 1.0 * np.diff(lasts)[whole]))
+        return result
+
+    @cached_property
+    def _own_stays(self) -> list[tuple[Integers, Floats]]:
+        return self._stays(None)
+
+    @cached_property
+    def _simulated_stays(self) -> list[tuple[Integers, Floats]]:
+        return self._stays(self._simulated)
+
+    def busiest_levels(self) -> list[Label]:
+        """The levels that have whole stays, those with the most first."""
+        counts = np.bincount(np.concatenate([levels for levels, _ in self._own_stays]).clip(min=-1) + 1)[1:]
+        return [self.model.labels[level] for level in np.argsort(-counts, kind="stable") if counts[level]]
+
+    def level_or_busiest(self, level: Any) -> Label:
+        return next(iter(self.busiest_levels()), self.model.labels[0]) if level is None else level
+
+    def _durations(self, level: Any, stays: list[tuple[Integers, Floats]] | None = None) -> list[Floats]:
+        index = level_index(self.model.labels, level)
+        return [times[levels == index] for levels, times in stays or self._own_stays]
+
+    def _law(self, level: Any) -> Any:
+        return self.model if isinstance(self.model, PhaseType) else self.model.dwell(level)
+
+    def dwells(self, level: Any) -> Histogram:
+        """Of the gaps, or the stays in a level. Decoding misses short stays, so it is compared with itself."""
+        durations = np.concatenate(self._durations(level))
+        if not durations.any():
+            raise InputError("The records show no whole gap or dwell of positive length there. Plot their values.")
+        if isinstance(self.model, HiddenChain):
+            return histograms.of_durations(durations, np.concatenate(self._durations(level, self._simulated_stays)), 1)
+        step = 1.0 if isinstance(self.model, SteppedModel) else self._tick or None
+        return histograms.of_durations(durations, self._law(level), step)
+
+    @cached_property
+    def _tick(self) -> float:
+        return clock(self.records) if self.has_events and self.has_durations else 0.0
+
+    def histogram(self) -> Histogram:
+        """Of the samples or counts."""
+        if self.has_durations or np.isnan(np.concatenate(self.values())).all():
+            raise InputError("The records have no samples or counts. Plot their dwells.")
+        return histograms.of_values(self.values(), self.values(self._simulated))
+
+    @cached_property
+    def common_symbol(self) -> int | None:
+        """For a series of symbols, the position of the commonest. Its presence stands in for a value."""
+        if self.has_durations or not isinstance(getattr(self.model, "channel", None), Categorical):
+            return None
+        positions = np.concatenate(self.values())
+        return int(np.bincount(positions[positions >= 0].astype(np.int64), minlength=1).argmax())
+
+    def _signals(self, level: Any, records: list[Any] | None = None) -> tuple[list[Floats], float]:
+        """The numbers whose memory is measured, and the length of the record that a typical one lies in."""
+        signals = self._durations(level) if self.has_durations else self.values(records)
+        if self.common_symbol is not None:
+            signals = [(each == self.common_symbol) + 0 * each for each in signals]
+        together, lengths = np.concatenate(signals), np.array([len(each) for each in signals])
+        if records is None and (lengths.max() < 4 or not np.fmax.reduce(together) > np.fmin.reduce(together)):
+            raise InputError("The records are too short, or too constant, to show any memory. Give longer ones.")
+        return signals, float(lengths @ lengths / lengths.sum())
+
+    def _width(self) -> float:
+        if len(widths := {record.width for record in self.records}) > 1:
+            raise InputError("The records have intervals of different widths. Plot those of one width at a time.")
+        return float(widths.pop())
+
+    def autocorrelation(self, level: Any) -> Curves:
+        """Of the gaps, the stays in a level, the counts or the samples."""
+        signals, length = self._signals(level)
+        lags = memory.whole_steps_to(min(length / 5, LONGEST_LAG, sum(map(len, signals)) / len(signals)))
+        if self.has_durations:
+            expected = memory.stay_correlations(self.model, level, lags)
+        elif self.has_events:
+            expected = memory.count_correlations(self.model, self._width(), lags)
+        else:
+            expected = autocorrelation(self._signals(level, self._simulated)[0], lags)
+        return memory.correlation_curves(lags, autocorrelation(signals, lags), expected, sum(map(len, signals)))
+
+    @property
+    def has_counts(self) -> bool:
+        return self.has_events or isinstance(getattr(self.model, "channel", None), Poisson)
+
+    def dispersion(self, level: Any) -> Curves:
+        """The variance of a sum, over its mean for counts, or else over its variance if the terms were independent."""
+        signals, length = self._signals(level)
+        widest, count = max(length / FEWEST_WINDOWS, min(length / 4, 10)), sum(map(len, signals))
+        if self.has_events and self.has_durations:
+            duration = sum(record.duration for record in self.records)
+            widths = duration / count * np.geomspace(0.1, widest, memory.POINTS)
+            widths = np.unique(np.ceil(widths / self._tick)) * self._tick if self._tick else widths
+            found = memory.dispersion_of_events(self.records, widths)
+            return memory.variance_curves(widths, found, self._count_dispersion(widths), duration)
+        sizes = memory.whole_steps_to(min(widest, MOST_STAYS_SUMMED) if self.has_durations else widest)
+        unit = self._width() if self.has_events else 1.0
+        if self.has_events:
+            expected = self._count_dispersion(np.multiply(unit, sizes))
+        elif self.has_durations:
+            correlations = memory.stay_correlations(self.model, level, np.arange(1, sizes[-1]))
+            expected = 1 + 2 * np.append(0.0, np.cumsum(np.cumsum(correlations)))[sizes - 1] / sizes
+        else:
+            expected = self._dispersion_of(self._signals(level, self._simulated)[0], sizes)
+        return memory.variance_curves(unit * sizes, self._dispersion_of(signals, sizes), expected, unit * count)
+
+    def _count_dispersion(self, widths: Floats) -> Floats:
+        return memory.count_variance(self.model, widths) / (self.model.stationary @ self.model.event_rates * widths)
+
+    def _dispersion_of(self, signals: list[Floats], sizes: Integers) -> Floats:
+        variances = memory.variance_of_sums(signals, sizes)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return variances / (np.nanmean(np.concatenate(signals)) if self.has_counts else variances[0])

@@ -1,0 +1,34 @@
+"""A plot as plain numbers and words, which Matplotlib and the page each draw in their own way."""
+
+from typing import Literal, NamedTuple
+
+from bimarkov.arrays import Floats
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31", "#777777")
+DATA, MODEL, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
+
+
+class Mark(NamedTuple):
+    """A "line" or "dots" through (x, y), or an "area" from `base` up to y. One with no label stays off the legend."""
+
+    kind: Literal["line", "dots", "area"]
+    x: Floats
+    y: Floats
+    colour: str
+    label: str = ""
+    base: Floats | float = 0.0
+    opacity: float = 1.0
+
+
+class Chart(NamedTuple):
+    """`caption` says how to read it. `ticks` names the whole values of y, where they stand for labels."""
+
+    title: str
+    caption: str
+    x_label: str
+    y_label: str
+    marks: list[Mark]
+    x_log: bool = False
+    y_log: bool = False
+    ticks: tuple[str, ...] = ()

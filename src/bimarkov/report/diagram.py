@@ -1,0 +1,110 @@
+"""A model's states on a circle, with an arrow for each move, as inline SVG."""
+
+from collections.abc import Iterator
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from bimarkov.arrays import Floats
+from bimarkov.engine.stationary import stationary
+from bimarkov.models.arrivals import ArrivalModel
+from bimarkov.models.channels import Gaussian, Poisson
+from bimarkov.models.continuous import hollow
+from bimarkov.models.discrete_chain import DiscreteChain
+from bimarkov.models.hidden import HiddenChain
+from bimarkov.models.levels import level_of_states
+from bimarkov.models.phase_type import PhaseType
+from bimarkov.report.chart import COLOURS
+from bimarkov.report.markup import tag
+from bimarkov.report.tables import number, shares, shortened
+from bimarkov.report.text import state_names
+
+MOST_STATES, MOST_ARROWS, MOST_LABELS = 10, 30, 14
+FAINT = 1e-4  # a move with less than this share of its state's total is left out
+WIDTH, RING, NODE = 400, 128, 22
+
+
+def diagram(model: Any) -> Element:
+    """The busiest states and moves, with a caption that says what was left out."""
+    chain = model.chain if isinstance(model, HiddenChain) else model
+    moves = hollow(chain.moves[0] if isinstance(chain, PhaseType) else chain.links)
+    law = stationary(hollow(chain.links))
+    weights = np.ones(len(moves)) if law is None else law
+    shown = np.sort(np.argsort(-weights, kind="stable")[:MOST_STATES])
+    flows = ((weights[:, None] + 1e-9) * moves * (moves > FAINT * moves.sum(axis=1, keepdims=True)))[
+        np.ix_(shown, shown)
+    ]
+    arrows = [divmod(int(k), len(shown)) for k in np.argsort(-flows, axis=None)[:MOST_ARROWS] if flows.flat[k]]
+    # Points are complex numbers, with the first state on the left.
+    places = (
+        -RING * np.exp(2j * np.pi * (np.arange(len(shown)) + 0.5 * (len(shown) == 4)) / len(shown)) * (len(shown) > 1)
+    )
+    lines, labels = [], []
+    for i, j in arrows:
+        line, middle = _arrow(places[i], places[j], max(1, 3.5 + np.log10(flows[i, j] / flows.max())))
+        lines.append(line)
+        labels.append(_text(f"{moves[shown[i], shown[j]]:.3g}", middle, "rate"))
+    nodes = (part for state, place in zip(shown, places, strict=True) for part in _node(model, state, place, law))
+    top, bottom = places.imag.min() - 66, places.imag.max() + 66
+    drawing = tag(
+        "svg",
+        *lines,
+        *(labels if len(labels) <= MOST_LABELS else ()),
+        *nodes,
+        viewBox=f"{-WIDTH / 2} {top:.0f} {WIDTH} {bottom - top:.0f}",
+        role="img",
+        aria_label="State diagram",
+    )
+    caption = f"Arrows are {'chances in a step' if isinstance(chain, DiscreteChain) else 'rates'}, thicker for moves "
+    caption += "made more often." + " Percentages are shares of time." * (law is not None)
+    if len(shown) < len(moves) or len(arrows) < np.count_nonzero(moves):
+        caption += (
+            f" Shown: {len(shown)} of {len(moves)} states and {len(arrows)} of {np.count_nonzero(moves):,} moves."
+        )
+    return tag("figure", drawing, tag("figcaption", caption), class_="diagram")
+
+
+def _point(z: complex) -> str:
+    return f"{z.real:.1f} {z.imag:.1f}"
+
+
+def _text(text: str, place: complex, style: str) -> Element:
+    return tag("text", text, x=float(place.real), y=float(place.imag) + 4, text_anchor="middle", class_=style)
+
+
+def _arrow(source: complex, target: complex, width: float) -> tuple[Element, complex]:
+    """An arrow that bends to its left, so that the way back has room, and a place on it for its label."""
+    bend = (source + target) / 2 - 26j * np.sign(target - source)
+    heading = np.sign(target - bend)
+    tail, tip = source + NODE * np.sign(bend - source), target - (NODE + 1) * heading
+    neck = tip - 9 * heading
+    shaft = tag("path", d=f"M{_point(tail)}Q{_point(bend)} {_point(neck)}", fill="none", stroke_width=float(width))
+    head = tag("path", d=f"M{_point(tip)}L{_point(neck + 4.5j * heading)}L{_point(neck - 4.5j * heading)}z")
+    through_centre = abs(source + target) < 1 < abs(source.imag)  # where several labels would meet
+    along = 0.25 if through_centre else 0.5
+    middle = (1 - along) ** 2 * tail + 2 * along * (1 - along) * bend + along**2 * neck
+    return tag("g", shaft, head, class_="arrow"), middle
+
+
+def _node(model: Any, state: int, place: complex, law: Floats | None) -> Iterator[Element]:
+    group = level_of_states(model.phases)[state] if len(model.phases) > 1 else state
+    colour = COLOURS[(group if isinstance(model, HiddenChain) else state) % len(COLOURS)]
+    name = state_names(model)[state]
+    circle = tag("circle", tag("title", shortened(name)), cx=float(place.real), cy=float(place.imag), r=NODE)
+    yield tag("g", circle, fill=colour, stroke=colour, class_="state")
+    yield _text(name if len(name) <= 6 else f"{name[:3]}…{name[-2:]}", place, "name")
+    notes = [*_notes(model, state), *([] if law is None else shares([law[state]]))]
+    first = -NODE - 14 * len(notes) + 4 if place.imag < -1 else NODE + 11
+    for line, note in enumerate(notes):
+        yield _text(note, place + 0.12 * place.real + 1j * (first + 14 * line), "note")
+
+
+def _notes(model: Any, state: int) -> list[str]:
+    if isinstance(model, ArrivalModel):
+        return [f"rate {number(model.event_rates[state])}"]
+    if isinstance(model, PhaseType):
+        return [f"start {model.alpha[state]:.2g}, exit {model.exits[state]:.3g}"]
+    if isinstance(model, HiddenChain) and isinstance(model.channel, Gaussian | Poisson):
+        return [f"mean {number(model.channel.ranks()[model.laws[state]])}"]
+    return []

@@ -1,0 +1,73 @@
+"""The diagnostic plots, on Matplotlib axes. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from bimarkov.analysis.comparison import Comparison
+from bimarkov.arrays import Seed
+from bimarkov.models.base import Model
+from bimarkov.report import charts
+from bimarkov.report.chart import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_residuals(model: Model, data: Any, ax: Axes | None = None, *, part: str | None = None, rng: Seed = 0) -> Axes:
+    """A normal quantile plot of one part of `residuals`, by default the first, with a pointwise 95% band."""
+    return _draw(charts.residuals(Comparison(model, data, rng), part), ax)
+
+
+def plot_dwells(model: Model, data: Any, ax: Axes | None = None, *, level: Any = None, rng: Seed = 0) -> Axes:
+    """A histogram on a log axis of the gaps, or of the stays in a level, by default the one with the most."""
+    return _draw(charts.dwells(Comparison(model, data, rng), level), ax)
+
+
+def plot_values(model: Model, data: Any, ax: Axes | None = None, *, rng: Seed = 0) -> Axes:
+    """A histogram of the samples or counts."""
+    return _draw(charts.values(Comparison(model, data, rng)), ax)
+
+
+def plot_autocorrelation(model: Model, data: Any, ax: Axes | None = None, *, level: Any = None, rng: Seed = 0) -> Axes:
+    """The autocorrelation of the gaps, counts or samples, or for `Dwells` of the stays in a level."""
+    return _draw(charts.autocorrelation(Comparison(model, data, rng), level), ax)
+
+
+def plot_dispersion(model: Model, data: Any, ax: Axes | None = None, *, level: Any = None, rng: Seed = 0) -> Axes:
+    """The index of dispersion of counts, or for other data the variance of sums relative to independent terms."""
+    return _draw(charts.dispersion(Comparison(model, data, rng), level), ax)
+
+
+def plot_decoded(model: Model, data: Any, ax: Axes | None = None, *, start: int = 0, stop: int | None = None) -> Axes:
+    """Observations `start` to `stop`, by default 300 of them, in the colours of their likeliest states."""
+    return _draw(charts.decoded(Comparison(model, data), start, stop), ax)
+
+
+def plot_shares(model: Model, data: Any, ax: Axes | None = None) -> Axes:
+    """The share of each decoded state along the whole of the data."""
+    return _draw(charts.shares(Comparison(model, data)), ax)
+
+
+def _draw(chart: Chart, ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    for mark in chart.marks:
+        style: dict[str, Any] = {"color": mark.colour, "alpha": mark.opacity, "label": mark.label or None}
+        if mark.kind == "area":
+            ax.fill_between(mark.x, mark.base, mark.y, linewidth=0, **style).sticky_edges.y[:] = [0]
+        else:
+            ax.plot(mark.x, mark.y, "-" if mark.kind == "line" else ".", **style)
+    if chart.x_log:
+        ax.set_xscale("log")
+    if chart.y_log:
+        ax.set_yscale("log", nonpositive="mask")
+    if chart.ticks:
+        ax.set_yticks(range(len(chart.ticks)), chart.ticks, parse_math=False)
+    ax.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    ax.set_title(chart.title, parse_math=False)  # a user's label may hold dollar signs
+    for text in ax.legend(fontsize="small").get_texts():
+        text.set_parse_math(False)
+    return ax

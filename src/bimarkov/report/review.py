@@ -1,0 +1,153 @@
+"""All that the summary and the page say about a fit, apart from how they lay it out."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bimarkov.analysis.comparison import Comparison
+from bimarkov.analysis.goodness import Goodness, combined
+from bimarkov.errors import ConvergenceWarning, InputError
+from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.result import Fit
+from bimarkov.fitting.uncertainty.estimates import Estimate
+from bimarkov.report.tables import counted, number, shortened
+from bimarkov.report.text import describe_ending, describe_score, sections
+from bimarkov.report.verdict import Verdict, p_value, verdict
+
+STRETCHES, STRETCH = 8, 2**14  # what is examined of data that are more than twice as long
+MOST_WITH_ERRORS = 400  # parameters; each costs two sweeps
+WITHOUT_INTERVAL = {"fixed": "fixed", "boundary": "on a boundary", "unidentified": "not identified"}
+
+
+class Table(NamedTuple):
+    """Columns of text under their names."""
+
+    title: str
+    columns: dict[str, list[str]]
+    note: str = ""
+
+
+class Review:
+    """A fit, examined."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self.title = next(iter(sections(fit.model))).partition(":")[0]
+
+    @cached_property
+    def comparisons(self) -> dict[str, Comparison]:
+        """The model beside the data, for each condition."""
+        return {"": self._compared(self.fit.model, self.fit.records)}
+
+    @staticmethod
+    def _compared(model: Any, records: Sequence[Any]) -> Comparison:
+        sample = excerpts(records, STRETCHES, STRETCH)
+        if sample is not records and model.initial is not None:  # a later stretch may begin in any state
+            model = model.with_free(model.free | {"initial": 0.999 * model.initial + 0.001 / len(model.initial)})
+        return Comparison(model, list(sample))
+
+    @property
+    def coverage(self) -> list[str]:
+        """A sentence on how much of the data was examined, if not all."""
+        examined = sum(len(record) for each in self.comparisons.values() for record in each.records)
+        if examined == (total := sum(map(len, self.fit.records))):
+            return []
+        return [f"The tests and plots use {examined:,} of the {total:,} observations, in evenly spaced stretches."]
+
+    @cached_property
+    def goodness(self) -> Goodness:
+        return combined(
+            check._replace(part=check.part + name)
+            for name, each in self.comparisons.items()
+            for check in each.residuals.test().checks
+        )
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        count = sum(int(np.isfinite(each.residuals.uniform).sum()) for each in self.comparisons.values())
+        grade, headline, reasons = verdict(self.goodness, count)
+        if not self.fit.converged:
+            grade, headline = "bad" if grade == "bad" else "unsure", f"The fit did not converge. {headline}"
+            reasons = [*reasons, "Its estimates and intervals may be off. Raise max_iter, or fit on from its model."]
+        if unidentified := sum(each.status == "unidentified" for each in self._estimates[0]):
+            reasons = [
+                *reasons,
+                (
+                    f"The data cannot pin down {counted(unidentified, 'parameter')}: other values fit as well. "
+                    "Quote only what has an interval."
+                ),
+            ]
+        return Verdict(grade, headline, reasons)
+
+    @cached_property
+    def _estimates(self) -> tuple[list[Estimate], list[Estimate], str]:
+        """The parameters, the long-run quantities, and why they have no intervals if they have none."""
+        space, _, values = self.fit.setting
+        if len(values) > MOST_WITH_ERRORS:
+            reason = f"With over {MOST_WITH_ERRORS} parameters intervals are slow. Ask for them with fit.estimates()."
+        else:
+            try:
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the verdict says so
+                    return self.fit.estimates(), self.fit.quantities(), ""
+            except InputError as error:
+                reason = str(error)
+        unknown = math.nan, math.nan, math.nan, ""
+        return [Estimate(name, value, *unknown) for name, value in zip(space.names, values, strict=True)], [], reason
+
+    @property
+    def estimates(self) -> list[Table]:
+        parameters, quantities, reason = self._estimates
+        tables = [Table("Parameters", _columns(parameters), reason), Table("In the long run", _columns(quantities))]
+        return [table for table in tables if table.columns["name"]]
+
+    @property
+    def checks(self) -> Table:
+        checks = self.goodness.checks
+        columns = {
+            "residuals of": [check.part for check in checks],
+            "test": [check.name for check in checks],
+            "size": [f"{check.size:.2g}" for check in checks],
+            "p": [p_value(check.p_value) for check in checks],
+        }
+        return Table("Tests", columns, "The verdict allows for the number of tests.")
+
+    @property
+    def ending(self) -> list[str]:
+        """The likelihood, the criteria, and how the fit ended."""
+        fit = self.fit
+        lines = [describe_score(fit.log_likelihood, fit.observations)]
+        if not self._estimates[2]:
+            count = counted(fit.parameter_count, "identifiable parameter")
+            lines.append(f"AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}, with {count}.")
+        return [*lines, *describe_ending(fit)]
+
+
+def _columns(estimates: Sequence[Estimate]) -> dict[str, list[str]]:
+    return {
+        "name": [shortened(each.name, 100) for each in estimates],
+        "estimate": [_beside(each.value, each.standard_error) for each in estimates],
+        "std. error": [
+            _beside(each.standard_error, each.standard_error, 3) if each.standard_error > 0 else ""
+            for each in estimates
+        ],
+        "95% interval": [
+            f"{_beside(each.low, each.standard_error)} to {_beside(each.high, each.standard_error)}"
+            if each.status == "estimated"
+            else WITHOUT_INTERVAL.get(each.status, each.status)
+            for each in estimates
+        ],
+    }
+
+
+def _beside(value: float, error: float, digits: int = 4) -> str:
+    """A number with its usual digits, or as many more as it takes to show its error."""
+    if not math.isfinite(value):
+        return str(value)
+    if value and error > 0:
+        apart = math.floor(math.log10(abs(value))) - math.floor(math.log10(min(error, 1e300)))
+        digits = min(max(digits, apart + 2), 15)
+    return number(value) if 1000 <= abs(value) < 1e9 and error >= 10 else f"{value + 0.0:,.{digits}g}"
