@@ -122,10 +122,10 @@ class Comparison:
     def _simulated_stays(self) -> list[tuple[Integers, Floats]]:
         return self._stays(self._simulated)
 
-    def busiest_levels(self) -> list[Label]:
-        """The levels that have whole stays, those with the most first."""
+    def busiest_levels(self, fewest: int = 1) -> list[Label]:
+        """The levels that have at least so many whole stays, those with the most first."""
         counts = np.bincount(np.concatenate([levels for levels, _ in self._own_stays]).clip(min=-1) + 1)[1:]
-        return [self.model.labels[level] for level in np.argsort(-counts, kind="stable") if counts[level]]
+        return [self.model.labels[level] for level in np.argsort(-counts, kind="stable") if counts[level] >= fewest]
 
     def level_or_busiest(self, level: Any) -> Label:
         return next(iter(self.busiest_levels()), self.model.labels[0]) if level is None else level

@@ -22,7 +22,9 @@ from bimarkov.report.text import state_names
 
 MOST_STATES, MOST_ARROWS, MOST_LABELS = 10, 30, 14
 FAINT = 1e-4  # a move with less than this share of its state's total is left out
-WIDTH, RING, NODE = 400, 128, 22
+WIDTH, RING, NODE = 400, 140, 22
+LABEL = 48 + 19j  # the room that one takes
+ALONG = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8])  # where on its arrow a label may go, best first
 
 
 def diagram(model: Any) -> Element:
@@ -40,11 +42,12 @@ def diagram(model: Any) -> Element:
     places = (
         -RING * np.exp(2j * np.pi * (np.arange(len(shown)) + 0.5 * (len(shown) == 4)) / len(shown)) * (len(shown) > 1)
     )
-    lines, labels = [], []
+    lines, labels, taken = [], [], list(places)
     for i, j in arrows:
-        line, middle = _arrow(places[i], places[j], max(1, 3.5 + np.log10(flows[i, j] / flows.max())))
+        line, spots = _arrow(places[i], places[j], max(1, 3.5 + np.log10(flows[i, j] / flows.max())))
         lines.append(line)
-        labels.append(_text(f"{moves[shown[i], shown[j]]:.3g}", middle, "rate"))
+        taken.append(_clearest(spots, taken))
+        labels.append(_text(f"{moves[shown[i], shown[j]]:.3g}", taken[-1], "rate"))
     nodes = (part for state, place in zip(shown, places, strict=True) for part in _node(model, state, place, law))
     top, bottom = places.imag.min() - 66, places.imag.max() + 66
     drawing = tag(
@@ -73,18 +76,23 @@ def _text(text: str, place: complex, style: str) -> Element:
     return tag("text", text, x=float(place.real), y=float(place.imag) + 4, text_anchor="middle", class_=style)
 
 
-def _arrow(source: complex, target: complex, width: float) -> tuple[Element, complex]:
-    """An arrow that bends to its left, so that the way back has room, and a place on it for its label."""
+def _arrow(source: complex, target: complex, width: float) -> tuple[Element, Any]:
+    """An arrow that bends to its left, so that the way back has room, and spots on it for its label."""
     bend = (source + target) / 2 - 26j * np.sign(target - source)
     heading = np.sign(target - bend)
     tail, tip = source + NODE * np.sign(bend - source), target - (NODE + 1) * heading
     neck = tip - 9 * heading
     shaft = tag("path", d=f"M{_point(tail)}Q{_point(bend)} {_point(neck)}", fill="none", stroke_width=float(width))
     head = tag("path", d=f"M{_point(tip)}L{_point(neck + 4.5j * heading)}L{_point(neck - 4.5j * heading)}z")
-    through_centre = abs(source + target) < 1 < abs(source.imag)  # where several labels would meet
-    along = 0.25 if through_centre else 0.5
-    middle = (1 - along) ** 2 * tail + 2 * along * (1 - along) * bend + along**2 * neck
-    return tag("g", shaft, head, class_="arrow"), middle
+    spots = (1 - ALONG) ** 2 * tail + 2 * ALONG * (1 - ALONG) * bend + ALONG**2 * neck
+    return tag("g", shaft, head, class_="arrow"), spots
+
+
+def _clearest(spots: Any, taken: list[complex]) -> complex:
+    """The first spot at which a label would touch no other, or else the one at which it would overlap least."""
+    apart = spots[:, None] - np.array(taken)
+    room = np.maximum(np.abs(apart.real) / LABEL.real, np.abs(apart.imag) / LABEL.imag).min(axis=1, initial=1.0)
+    return complex(spots[room.argmax()])
 
 
 def _node(model: Any, state: int, place: complex, law: Floats | None) -> Iterator[Element]:
@@ -97,7 +105,7 @@ def _node(model: Any, state: int, place: complex, law: Floats | None) -> Iterato
     notes = [*_notes(model, state), *([] if law is None else shares([law[state]]))]
     first = -NODE - 14 * len(notes) + 4 if place.imag < -1 else NODE + 11
     for line, note in enumerate(notes):
-        yield _text(note, place + 0.12 * place.real + 1j * (first + 14 * line), "note")
+        yield _text(note, place + 0.1 * place.real + 1j * (first + 14 * line), "note")
 
 
 def _notes(model: Any, state: int) -> list[str]:

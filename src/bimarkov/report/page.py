@@ -22,6 +22,7 @@ from bimarkov.report.tables import counted, shortened
 from bimarkov.report.text import describe
 
 MOST_LEVELS, MOST_CONDITIONS, MOST_LINES, LONGEST_LINE, LONGEST_TEXT = 6, 8, 20, 2000, 50_000
+FEWEST_STAYS = 20  # a histogram of fewer would mislead
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -91,7 +92,7 @@ def _charts(both: Comparison) -> Iterator[Callable[[], Chart]]:
     for part in dict.fromkeys([next(iter(both.residuals.parts)), *worst]):
         yield partial(charts.residuals, both, part)
     yield partial(charts.values, both)
-    for level in sorted(both.busiest_levels()[:MOST_LEVELS], key=both.model.labels.index):
+    for level in sorted(both.busiest_levels(FEWEST_STAYS)[:MOST_LEVELS], key=both.model.labels.index):
         yield partial(charts.dwells, both, level)
     yield from (partial(chart, both) for chart in (charts.autocorrelation, charts.dispersion, charts.decoded))
     if sum(map(len, both.records)) > 2 * charts.SHOWN and len(both.model.links) > 1:

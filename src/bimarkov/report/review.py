@@ -20,6 +20,7 @@ from bimarkov.report.verdict import Verdict, p_value, verdict
 
 STRETCHES, STRETCH = 8, 2**14  # what is examined of data that are more than twice as long
 MOST_WITH_ERRORS = 400  # parameters; each costs two sweeps
+MOST_IN_ORDER = 20  # in a longer table, the rows with intervals go first
 WITHOUT_INTERVAL = {"fixed": "fixed", "boundary": "on a boundary", "unidentified": "not identified"}
 
 
@@ -101,6 +102,8 @@ class Review:
     @property
     def estimates(self) -> list[Table]:
         parameters, quantities, reason = self._estimates
+        if len(parameters) > MOST_IN_ORDER:
+            parameters = sorted(parameters, key=lambda each: each.status != "estimated")
         tables = [Table("Parameters", _columns(parameters), reason), Table("In the long run", _columns(quantities))]
         return [table for table in tables if table.columns["name"]]
 

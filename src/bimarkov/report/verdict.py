@@ -10,13 +10,16 @@ FEWEST = 30  # residuals; a test of fewer passes nearly anything
 SLIGHT = {"shape": 0.01, "memory": 0.02, "clustering": 0.02, "dependence": 0.02, "extremes": 1e-4}
 
 FAULTS = {
-    "shape": "The {part} do not follow the law that the model predicts: a predicted probability is off by {points}.",
+    "shape": "The {part} do not follow the law that the model predicts: its chances are off by up to {points}.",
     "memory": "The {part} have memory that the model lacks: its errors are correlated by up to {size:.2g}.",
     "clustering": "The model's surprises come in clusters among the {part}, with a correlation of up to {size:.2g}.",
     "dependence": "The {part} depend on the rest of the observation in a way that the model misses ({size:.2g}).",
     "extremes": "Some {part} are far more extreme than the model allows: {percent} of them.",
 }
-REMEDY = "More phases or levels, or another family, may help. If the record drifts, fit its parts separately."
+REMEDY = (
+    "The intervals assume a true model, so they may be too narrow. More phases or levels, or another family, may help. "
+    "If the record drifts, fit its parts separately."
+)
 
 
 class Verdict(NamedTuple):
