@@ -5,8 +5,17 @@ from bimarkov.analysis.embedding import Embedding, embed
 from bimarkov.analysis.equivalence import equivalent
 from bimarkov.analysis.residuals import Residuals, residuals
 from bimarkov.data import Arrivals, Counts, Dwells
-from bimarkov.errors import ConvergenceWarning, FitError, ImpossibleDataError, InputError, SetAsideWarning
+from bimarkov.errors import (
+    ConstraintError,
+    ConvergenceWarning,
+    FitError,
+    ImpossibleDataError,
+    InputError,
+    SetAsideWarning,
+)
+from bimarkov.fitting.constrained.parametric import Parametric
 from bimarkov.fitting.fit import fit
+from bimarkov.fitting.order.ratio_test import likelihood_ratio_test
 from bimarkov.fitting.others.alternating import fit_alternating
 from bimarkov.fitting.others.estimation import Estimation
 from bimarkov.fitting.others.moments import match_moments
@@ -49,6 +58,7 @@ __all__ = [
     "Categorical",
     "CausalStatistics",
     "Channel",
+    "ConstraintError",
     "ContinuousChain",
     "ConvergenceWarning",
     "Counts",
@@ -69,6 +79,7 @@ __all__ = [
     "LindgrenHolst",
     "Model",
     "OnlineEM",
+    "Parametric",
     "PhaseType",
     "Poisson",
     "Residuals",
@@ -84,6 +95,7 @@ __all__ = [
     "fit_alternating",
     "fit_generator",
     "fit_split_time",
+    "likelihood_ratio_test",
     "load",
     "match_moments",
     "minimal_order",

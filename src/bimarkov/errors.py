@@ -9,6 +9,10 @@ class ImpossibleDataError(InputError):
     """An observation to which the model's structure gives probability zero."""
 
 
+class ConstraintError(InputError):
+    """A constraint that cannot be read, or that contradicts another."""
+
+
 class FitError(InputError):
     """No start led to a usable model."""
 

@@ -101,8 +101,8 @@ def test_every_family_covers_its_quantities_in_any_unit(name):
     scaled = bm.fit(in_unit(data, 1e-6), in_unit(truth, 1e-6)) if CASES[name].in_time else fit
     true = bm.fitting.uncertainty.quantities.quantities(truth)
     for found, other in zip(fit.quantities(), scaled.quantities(), strict=True):
-        if (name, found.name) == ("continuous-unequal-levels", "coefficient of variation of dwells in level a"):
-            assert found.status == "boundary"  # an Erlang law
+        if found.status == "boundary":
+            assert found.value == pytest.approx(0.5**0.5, rel=1e-3)  # the spread of an Erlang law
             continue
         assert found.status == "estimated"
         assert abs(found.value - true[found.name].value) < 4 * found.standard_error

@@ -1,4 +1,4 @@
-"""The family, size and channel to fit where the user names none."""
+"""The family and channel to fit where the user names none."""
 
 from typing import Any
 
@@ -15,11 +15,7 @@ MOST_CODED_LEVELS = 10  # a column "level" with more different numbers holds rea
 def left_out(data: Data, family: str | None, given: dict[str, Any]) -> dict[str, Any]:
     """Keywords for `fit` beside those given, with "model" among them if no family was named."""
     usual: dict[str, Any] = {} if family else {"model": "hidden" if given.keys() & ONLY_FOR_HIDDEN else _family(data)}
-    if (family or usual["model"]) != "hidden":
-        usual["phases"] = 2
-    else:
-        if not isinstance(given.get("phases"), list):
-            usual["levels"] = 2
+    if (family or usual["model"]) == "hidden":
         usual["channel"] = _channel(data, given, by_name=family is None)
     return {name: value for name, value in usual.items() if name not in given}
 

@@ -1,6 +1,7 @@
 """bimarkov fit."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -27,7 +28,7 @@ class Hidden:
     """The flags that only hidden chains have.
 
     Attributes:
-        levels: The number of levels.
+        levels: The number of levels, or a range to choose from, as in 2-5. By default BIC chooses.
         channel: The law of a sample in each level.
         covariance: The form of a Gaussian vector's covariance.
         lags: The order of an autoregression.
@@ -35,7 +36,7 @@ class Hidden:
         wild: Whether isolated samples far beyond all the others count as missing (the default) or are kept.
     """
 
-    levels: int | None = None
+    levels: str | None = None
     channel: Literal["gaussian", "poisson", "categorical", "autoregression"] | None = None
     covariance: Literal["full", "diagonal"] | None = None
     lags: int | None = None
@@ -53,6 +54,7 @@ def fit(
     model: Annotated[str | None, Parameter(help=f"One of {', '.join(FAMILIES)}. By default the data choose.")] = None,
     phases: str | None = None,
     start: str | None = None,
+    constraint: Annotated[list[str] | None, Parameter(negative=(), json_list=False)] = None,
     method: Literal["auto", "em"] | None = None,
     starts: int | None = None,
     max_iter: int | None = None,
@@ -75,8 +77,10 @@ def fit(
         bimarkov fit power.csv --model hidden --levels 2
 
     Args:
-        phases: The number of phases in every level, or one for each level, as in 2,3.
+        phases: The number of phases in every level, one for each level, as in 2,3, or a range to choose from, as in
+            1-8. By default BIC chooses.
         start: A saved model to start from, whose zeros and order are kept.
+        constraint: Such as "rates[0] = 2 * rates[1]", "equal variances" or "detailed balance". May be repeated.
         method: Accelerated EM (auto, the default) or plain EM.
         starts: How many starts to draw from the data. The default grows with the number of states.
         max_iter: The most iterations that one start may take.
@@ -93,10 +97,10 @@ def fit(
     guess = None if start is None else load_process(start)
     if guess is not None and family not in (None, guess.family):
         raise InputError(f"--model is {family}, but {start} holds the family {guess.family}. Leave out --model.")
-    sizes = None if phases is None else number_list(phases, "--phases", int)
     keywords: dict[str, Any] = {
-        "phases": sizes[0] if sizes and len(sizes) == 1 else sizes,
-        **asdict(hidden),
+        "phases": _sizes(phases, "--phases"),
+        **asdict(hidden) | {"levels": _sizes(hidden.levels, "--levels")},
+        "constraints": constraint,
         "method": method,
         "starts": starts,
         "max_iter": max_iter,
@@ -137,9 +141,24 @@ def _check_report(report: str | None, output: str | None, inputs: list[str]) -> 
     check_output(report, inputs)
 
 
+def _sizes(text: str | None, flag: str) -> int | list[int] | range | None:
+    if text is None:
+        return None
+    if ends := re.fullmatch(r"\s*(\d{1,9})\s*-\s*(\d{1,9})\s*", text):
+        if not 1 <= int(ends[1]) <= int(ends[2]) <= checks.MOST_STATES:
+            raise InputError(f"{flag} is {text!r}. Give a rising range within 1-{checks.MOST_STATES}, such as 1-8.")
+        return range(int(ends[1]), int(ends[2]) + 1)
+    sizes = number_list(text, flag, int)
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
 def _fields(result: Fit) -> dict[str, Any]:
     names = ("log_likelihood", "observations", "converged", "reason", "iterations", "starts", "discarded", "set_aside")
-    return {name: getattr(result, name) for name in names} | {"model": to_document(result.model)}
+    fields = {name: getattr(result, name) for name in names}
+    if result.orders:
+        columns = ("levels", "phases", "parameters", "log_likelihood", "aic", "bic", "converged")
+        fields["orders"] = [{name: getattr(row, name) for name in columns} for row in result.orders]
+    return fields | {"model": to_document(result.model)}
 
 
 @contextmanager

@@ -1,13 +1,33 @@
 """One start's way up to an optimum, in stages that can be resumed."""
 
 from collections.abc import Callable
+from typing import Any, Protocol
 
-from bimarkov.fitting.em import em_step
-from bimarkov.fitting.problem import Problem
-from bimarkov.fitting.quasi_newton import QuasiNewton
+from bimarkov.fitting.quasi_newton import Coordinates, QuasiNewton
 
 OPENING_EM_STEPS = 4  # far from an optimum, EM's steps are long and safe
 PATIENCE = 4  # quasi-Newton steps are uneven, so several in a row must gain little
+
+
+class Slope(Protocol):
+    """A likelihood to climb. Its points have a `model` and a `log_likelihood`."""
+
+    observations: int
+
+    def first(self) -> Any:
+        """The starting point."""
+
+    def sure_step(self, point: Any) -> Any:
+        """A point that is no lower: a step of EM, or one like it."""
+
+    def coordinates(self, point: Any) -> Coordinates:
+        """Coordinates for quasi-Newton steps from this point on."""
+
+    def flaw(self, point: Any) -> str | None:
+        """See `Encoding.flaw`."""
+
+    def is_doubtful(self, point: Any) -> bool:
+        """See `Encoding.is_doubtful`."""
 
 
 class Climb:
@@ -17,10 +37,10 @@ class Climb:
     only after its last few steps together gained no more.
     """
 
-    def __init__(self, problem: Problem, accelerate: bool, tol: float) -> None:
+    def __init__(self, problem: Slope, accelerate: bool, tol: float) -> None:
         self.problem, self.accelerate = problem, accelerate
-        self.threshold = tol * problem.encoding.observations
-        self.point = problem.evaluate(problem.start)
+        self.threshold = tol * problem.observations
+        self.point = problem.first()
         self.history = [self.point.log_likelihood]
         self.converged = False
         self.flaw: str | None = None
@@ -34,23 +54,27 @@ class Climb:
     def log_likelihood(self) -> float:
         return self.point.log_likelihood
 
-    def advance(self, until: int, on_step: Callable[[int, float], None]) -> None:
+    def may_reach(self, height: float) -> bool:
+        """Whether it is gaining fast enough that it might get so high."""
+        return bool(self.log_likelihood + 20 * (self.log_likelihood - self.history[-10:][0]) >= height)
+
+    def advance(self, until: int, on_step: Callable[[int, float], None] = lambda *_: None) -> None:
         """Go on until there have been `until` iterations in all, or there is reason to stop."""
         while self.iterations < until and not self.converged and not self.flaw:
             self._step()
-            self.flaw = self.problem.encoding.flaw(self.point.model)
+            self.flaw = self.problem.flaw(self.point)
             on_step(self.iterations, self.log_likelihood)
 
     def _step(self) -> None:
         accelerating = self.accelerate and self.iterations >= OPENING_EM_STEPS
         point = None
         if accelerating and self.history[-1] - self.history[-1 - PATIENCE] >= self.threshold:
-            self._quasi_newton = self._quasi_newton or QuasiNewton(self.problem, self.point)
+            self._quasi_newton = self._quasi_newton or QuasiNewton(self.problem.coordinates(self.point), self.point)
             point = self._quasi_newton.step()
         settled = False
         if point is None:
             self._quasi_newton = None
-            point = self.problem.evaluate(em_step(self.problem, self.point))
+            point = self.problem.sure_step(self.point)
             gain = point.log_likelihood - self.log_likelihood
             settled = self.threshold > 0 and gain < self.threshold and accelerating == self.accelerate
         self.point, self.converged = point, settled

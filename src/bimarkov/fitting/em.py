@@ -1,12 +1,18 @@
 """The M-step (6.3), made to raise the likelihood under a stationary start too."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
-from bimarkov.fitting.problem import Point, Problem
 from bimarkov.models.base import Model
 from bimarkov.models.domains import Evidence
+
+if TYPE_CHECKING:
+    from bimarkov.fitting.problem import Point, Problem
 
 VANISHING = 1e-100  # where an unused move stops, since at zero the chain might have no stationary law
 HALVINGS = 12

@@ -9,6 +9,7 @@ from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
 from bimarkov.data.clock import busy_ticks
 
 WINDOWS, WINDOW = 64, 512
+EXTREMES = 3  # windows more, at each end of a series' range
 
 
 def excerpts(records: Sequence[Any], count: int = WINDOWS, size: int = WINDOW) -> Sequence[Record]:
@@ -21,6 +22,32 @@ def excerpts(records: Sequence[Any], count: int = WINDOWS, size: int = WINDOW) -
             return _whole_ticks(records, tick, count, size)
         return [_some_gaps(records[k], begin, end, 0.0) for k, begin, end in _windows(lengths, count, size)]
     return [part(records[k], begin, end) for k, begin, end in _windows(lengths, count, size)]
+
+
+def screening_sample(records: Sequence[Any]) -> Sequence[Record]:
+    """The excerpts, and for a series also windows at its extremes. Those would bias a test, but help a start."""
+    sample = excerpts(records)
+    if sample is records or not isinstance(records[0], Series):
+        return sample
+    return [*sample, *(part(records[k], begin, end) for k, begin, end in _extremes(records))]
+
+
+def _extremes(records: Sequence[Series]) -> list[tuple[int, int, int]]:
+    """The windows that hold the highest and the lowest samples, where a rare level would be."""
+    if any(each.values.dtype.kind == "U" or each.values.shape[1:] != records[0].values.shape[1:] for each in records):
+        return []
+    begins = [np.arange(0, len(record), WINDOW) for record in records]
+    owners, edges = np.repeat(np.arange(len(records)), [len(each) for each in begins]), np.concatenate(begins)
+    chosen: set[int] = set()
+    for sign, extreme in ((1, np.fmax), (-1, np.fmin)):
+        peaks = sign * np.concatenate([extreme.reduceat(r.values, at) for r, at in zip(records, begins, strict=True)])
+        # Components may differ in unit, so each is judged against its own peaks.
+        peaks = peaks.reshape(len(edges), -1) / 4
+        peaks = np.where(np.isnan(peaks), np.nan_to_num(np.fmin.reduce(peaks)), peaks)
+        above = peaks - np.median(peaks, axis=0)
+        heights = (above / np.maximum((np.abs(above) / len(edges)).sum(axis=0), 1e-300)).max(axis=1)
+        chosen.update(k for k in np.argsort(-heights, kind="stable")[:EXTREMES].tolist() if heights[k] > 0)
+    return [(owners[k], edges[k], edges[k] + WINDOW) for k in sorted(chosen)]
 
 
 def _windows(lengths: Sequence[int], count: int, size: int) -> Iterator[tuple[int, int, int]]:

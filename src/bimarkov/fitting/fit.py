@@ -2,32 +2,34 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from bimarkov.arrays import Seed
-from bimarkov.data import Record, as_records
+from bimarkov.data import as_records
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
-from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.constrained.parametric import Parametric, checked_conditions
+from bimarkov.fitting.constrained.region import checked_constraints
 from bimarkov.fitting.job import Job
+from bimarkov.fitting.order.choice import choose, open_sizes
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
-from bimarkov.fitting.search import Search, Settings
-from bimarkov.fitting.starts import draw_starts
+from bimarkov.fitting.run import INTERRUPTED as INTERRUPTED
+from bimarkov.fitting.run import run
+from bimarkov.fitting.search import Settings
 from bimarkov.fitting.wild import NONE_WILD, describe_wild, find_wild, without
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 
-INTERRUPTED = "interrupted, so this is the best model so far"
-
 
 def fit(
     data: Any,
-    model: str | Model,
+    model: str | Model | Parametric,
     *,
+    constraints: Any = None,
+    conditions: Any = None,
+    held_out: Any = None,
     method: str = "auto",
     starts: int | None = None,
     max_iter: int = 5000,
@@ -42,7 +44,12 @@ def fit(
 
     Args:
         data: One record or a list of independent ones.
-        model: A family's name, such as "mmpp", or a model to start from, whose zeros and order are kept.
+        model: A family's name, such as "mmpp"; a model to start from, whose zeros and order are kept; or a
+            `Parametric`, which is a function of named parameters.
+        constraints: Texts such as "rates[0] = 2 * rates[1]", "0.1 <= Q[0, 1] <= 5", "equal variances", "fixed means"
+            and "detailed balance".
+        conditions: For a `Parametric`, a dict of further keywords for each record, such as its concentration.
+        held_out: Other data, to be scored under each size that is tried.
         method: "auto" for accelerated EM, or "em" for plain EM.
         starts: How many starts to draw from the data for a family. The default grows with the number of states.
         max_iter: The most iterations that one start may take.
@@ -56,59 +63,46 @@ def fit(
         **shape: For a family, its size: `phases` is a number for every level, or a list with one for each. The
             family "hidden" also takes `levels`, `channel` ("gaussian", "poisson", "categorical", "autoregression" or
             a `Channel` to copy), `covariance` ("full" or "diagonal"), `lags`, and `dt` for a continuous chain.
+            Where `phases` or `levels` is a `range` or is left out, BIC chooses, and the fit has `orders`.
     """
     given, several = as_records(data)
-    settings = _settings(model, method, max_iter, tol, initial)
+    settings = _settings(model, method, max_iter, tol, initial, checked_constraints(constraints))
+    shape = {name: value for name, value in shape.items() if value is not None}
+    _refuse_unused(model, shape, starts=starts, conditions=conditions, initial=initial)
+    each = checked_conditions(model, conditions, len(given)) if isinstance(model, Parametric) else ()
     screens = checks.choice(wild or ("keep" if method == "em" else "missing"), "wild", ("missing", "keep")) == "missing"
-    set_aside = find_wild(given, model, shape.get("channel")) if screens else {}
-    records = without(given, set_aside)
-    if isinstance(model, Model):
-        if unused := [name for name, value in {**shape, "starts": starts}.items() if value is not None]:
-            raise InputError(f"{unused[0]} applies only to a family's name. Leave it out when starting from a model.")
-        sample: Sequence[Record] = records
-        candidates = [model]
+    start = model(**each[0]) if isinstance(model, Parametric) else model
+    set_aside = find_wild(given, start, shape.get("channel")) if screens else {}
+    job = Job(without(given, set_aside), model, settings, shape, starts, each)
+    if open_sizes(job):
+        others = None if held_out is None else as_records(held_out)[0]
+        result = choose(job, others, checks.generator(rng), Progress(progress))
+    elif held_out is None:
+        result = run(job, rng, Progress(progress))
     else:
-        sample = excerpts(records)
-        candidates = draw_starts(model, records, sample, shape, starts, checks.generator(rng))
-    search, interrupted = Search(records, settings, Progress(progress)), False
-    try:
-        search.run(candidates, sample)
-    except KeyboardInterrupt:
-        interrupted = True
-    finally:
-        search.progress.clear()
-    best = search.best()
-    if best is None:
-        raise KeyboardInterrupt
-
-    converged = best.converged and not interrupted
-    if converged:
-        reason = f"converged: the gain fell below {tol:g} per observation"
-    elif interrupted:
-        reason = INTERRUPTED
-    else:
-        reason = f"reached max_iter, {max_iter} iterations, before converging"
-        if tol:
-            warnings.warn(f"The fit {reason}. Raise max_iter, or fit on from its model.", ConvergenceWarning, 2)
+        raise InputError("held_out applies only where BIC chooses a size. Use fit.model.log_likelihood(held_out).")
+    if tol and not result.converged and result.reason != INTERRUPTED:
+        warnings.warn(f"The fit {result.reason}. Raise max_iter, or fit on from its model.", ConvergenceWarning, 2)
     if set_aside:
         warnings.warn(describe_wild(given, set_aside), SetAsideWarning, 2)
-    lists = [set_aside.get(number, NONE_WILD) for number in range(len(records))]
-    return Fit(
-        model=best.point.model if isinstance(model, Model) else best.point.model.ordered(),
-        log_likelihood=best.log_likelihood,
-        observations=best.problem.encoding.observations,
-        converged=converged,
-        reason=reason,
-        history=np.array(best.history),
-        starts=len(candidates),
-        discarded=tuple(search.discarded),
-        set_aside=lists if several else lists[0],
-        job=Job(records, model, settings, shape, starts),
-        origin=candidates[0],
-    )
+    lists = [set_aside.get(number, NONE_WILD) for number in range(len(given))]
+    return replace(result, set_aside=lists if several else lists[0])
 
 
-def _settings(model: object, method: str, max_iter: int, tol: float, initial: str | None) -> Settings:
+def _refuse_unused(model: object, shape: dict[str, Any], starts: Any, conditions: Any, initial: Any) -> None:
+    if isinstance(model, Parametric):
+        for name in [*shape, *["initial"] * (initial is not None)]:
+            raise InputError(f"{name} does not apply to a Parametric, whose function builds the model. Leave it out.")
+    elif conditions is not None:
+        raise InputError("conditions applies only to a Parametric. Give a function that builds the model from them.")
+    elif isinstance(model, Model):
+        for name in [*shape, *["starts"] * (starts is not None)]:
+            raise InputError(f"{name} applies only to a family's name. Leave it out when starting from a model.")
+
+
+def _settings(
+    model: object, method: str, max_iter: int, tol: float, initial: str | None, constraints: tuple[str, ...]
+) -> Settings:
     has_own = isinstance(model, Model) and model.initial is not None
     initial = initial or ("fixed" if has_own else "stationary")
     checks.choice(initial, "initial", ("stationary", "estimate", "fixed"))
@@ -122,4 +116,10 @@ def _settings(model: object, method: str, max_iter: int, tol: float, initial: st
     if isinstance(model, Model) and has_own and initial == "stationary":
         checks.start(None, model.links)
     accelerate = checks.choice(method, "method", ("auto", "em")) == "auto"
-    return Settings(accelerate, checks.whole_number(max_iter, "max_iter"), float(tol), initial)
+    if not accelerate and (constraints or isinstance(model, Parametric)):
+        raise InputError("method is 'em', but plain EM cannot keep to constraints or to a Parametric. Leave it out.")
+    for text in (text for text in constraints if isinstance(model, str) and text.split()[:1] == ["fixed"]):
+        raise InputError(
+            f"The constraint {text!r} holds a start's values. Start from a model, or write 'name = value'."
+        )
+    return Settings(accelerate, checks.whole_number(max_iter, "max_iter"), float(tol), initial, constraints)

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bimarkov.arrays import Floats
+from bimarkov.errors import InputError
+from bimarkov.fitting.em import em_step
 from bimarkov.models.base import Model
 from bimarkov.models.encoding import Arrays, Encoding, Expectation
 
@@ -26,7 +28,7 @@ class Problem:
     """The models shaped like `start`, with the parameters named in `held` kept at its values."""
 
     def __init__(self, encoding: Encoding[Any], start: Model, held: Collection[str] = ()) -> None:
-        self.encoding, self.start = encoding, start
+        self.encoding, self.start, self.observations = encoding, start, encoding.observations
         self.domains = {name: domain for name, domain in encoding.domains(start).items() if name not in held}
         edges = np.cumsum([0, *(start.free[name].size for name in self.domains)])
         self._parts = {name: slice(*ends) for name, ends in zip(self.domains, pairwise(edges), strict=True)}
@@ -34,11 +36,37 @@ class Problem:
     def evaluate(self, model: Model) -> Point:
         return Point(model, self.encoding.expect(model))
 
+    def first(self) -> Point:
+        return self.evaluate(self.start)
+
+    def sure_step(self, point: Point) -> Point:
+        return self.evaluate(em_step(self, point))
+
+    def flaw(self, point: Point) -> str | None:
+        return self.encoding.flaw(point.model)
+
+    def is_doubtful(self, point: Point) -> bool:
+        return self.encoding.is_doubtful(point.model)
+
+    def coordinates(self, point: Point) -> Self:
+        """The domains' own coordinates serve everywhere."""
+        return self
+
+    def attempt(self, vector: Floats) -> Point | None:
+        model = self.model(vector)
+        if not all(np.abs(values).max() < 1e200 for values in model.free.values()):
+            return None
+        try:
+            return self.evaluate(model)
+        except InputError:
+            return None
+
     def _split(self, vector: Floats) -> Arrays:
         return {name: vector[part].reshape(self.start.free[name].shape) for name, part in self._parts.items()}
 
-    def vector(self, model: Model) -> Floats:
-        """The model's coordinates. Any real vector stands for a model."""
+    def vector(self, point: Point) -> Floats:
+        """The point's coordinates. Any real vector stands for a model."""
+        model = point.model
         return np.concatenate([domain.coordinates(model.free[name]).ravel() for name, domain in self.domains.items()])
 
     def model(self, vector: Floats) -> Model:
@@ -47,12 +75,10 @@ class Problem:
         return self.start.with_free(self.start.free | values)
 
     def pull_back(self, vector: Floats, point: Point) -> Floats:
-        """The gradient of the log-likelihood for the coordinates, at the point that they stand for."""
         gradient = point.expectation.gradient
         parts = self._split(vector).items()
         return np.concatenate([self.domains[name].pull_back(part, gradient[name]).ravel() for name, part in parts])
 
     def step_sizes(self, point: Point) -> Floats:
-        """For each coordinate, the multiple of the gradient that moves it about as far as a step of EM would."""
         weights = np.concatenate([point.expectation.evidence[name].weight.ravel() for name in self.domains])
         return np.divide(0.25, weights, out=np.zeros(len(weights)), where=weights > 0)

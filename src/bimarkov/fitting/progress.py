@@ -13,11 +13,23 @@ class Progress:
         self.shown = bool(sys.stderr and sys.stderr.isatty()) if shown is None else shown
         self._due = time.monotonic() + QUIET_SECONDS
         self._width = 0
+        self.subject = ""
+        """What is being fitted, where there are several things."""
 
     def show(self, stage: str, iteration: int, log_likelihood: float) -> None:
-        if self.shown and time.monotonic() >= self._due:
-            self._due = time.monotonic() + REFRESH_SECONDS
-            self._write(f"{stage}, iteration {iteration}: log-likelihood {log_likelihood:,.3f}")
+        if self._is_due():
+            opening = f"{self.subject}. " if self.subject else ""
+            self._write(f"{opening}{stage}, iteration {iteration}: log-likelihood {log_likelihood:,.3f}")
+
+    def count(self, noun: str, done: int, wanted: int) -> None:
+        if self._is_due():
+            self._write(f"{noun} {done:,} of {wanted:,}")
+
+    def _is_due(self) -> bool:
+        if not self.shown or time.monotonic() < self._due:
+            return False
+        self._due = time.monotonic() + REFRESH_SECONDS
+        return True
 
     def clear(self) -> None:
         if self._width:

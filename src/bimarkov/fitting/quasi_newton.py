@@ -5,28 +5,43 @@ which is what makes EM slow. The likelihood never falls.
 """
 
 import math
+from typing import Any, Protocol
 
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.errors import InputError
-from bimarkov.fitting.problem import Point, Problem
 
 MEMORY = 40
 TRIALS = 10
 SUFFICIENT_RISE, STILL_STEEP = 1e-4, 0.9  # Wolfe's conditions
 
 
+class Coordinates(Protocol):
+    """A likelihood as a function of a vector that may be anywhere. Its points have a `log_likelihood`."""
+
+    def vector(self, point: Any) -> Floats:
+        """A point's coordinates."""
+
+    def attempt(self, vector: Floats) -> Any:
+        """The point at these coordinates, or None if it has no likelihood."""
+
+    def pull_back(self, vector: Floats, point: Any) -> Floats:
+        """The gradient of the log-likelihood for the coordinates, at the point that they stand for."""
+
+    def step_sizes(self, point: Any) -> Floats:
+        """For each coordinate, the multiple of the gradient that moves it about as far as a step of EM would."""
+
+
 class QuasiNewton:
     """Steps uphill from a point."""
 
-    def __init__(self, problem: Problem, point: Point) -> None:
+    def __init__(self, problem: Coordinates, point: Any) -> None:
         self.problem, self.point = problem, point
-        self.vector = problem.vector(point.model)
+        self.vector = problem.vector(point)
         self.gradient = problem.pull_back(self.vector, point)
         self.moves = self.turns = np.empty((0, len(self.vector)))  # steps taken, and how much the gradient fell
 
-    def step(self) -> Point | None:
+    def step(self) -> Any:
         """The next point, or None if none higher was found."""
         with np.errstate(all="ignore"):  # a wild trial is simply rejected
             found = self._search(self._direction())
@@ -50,14 +65,14 @@ class QuasiNewton:
         direction = sizes * (products[-1, -1] / (sizes @ turns[-1] ** 2)) * (self.gradient - weights @ turns)
         return np.asarray(direction + ((products.diagonal() * weights - turns @ direction) @ inverse) @ moves)
 
-    def _search(self, direction: Floats) -> tuple[Floats, Point, Floats] | None:
+    def _search(self, direction: Floats) -> tuple[Floats, Any, Floats] | None:
         """Shorten the step until the likelihood rises, or lengthen it while the slope stays steep."""
         slope, length, best = float(direction @ self.gradient), 1.0, None
         if not 0 < slope < math.inf:
             return None
         for _ in range(TRIALS):
             vector = self.vector + length * direction
-            point = self._try(vector)
+            point = self.problem.attempt(vector)
             rise = point.log_likelihood - self.point.log_likelihood if point else -math.inf
             if best and not (point and point.log_likelihood > best[1].log_likelihood):
                 break
@@ -71,12 +86,3 @@ class QuasiNewton:
             else:  # go to the top of the parabola through what is known
                 length *= min(max(0.5 * length * slope / (length * slope - rise), 0.1), 0.5)
         return best
-
-    def _try(self, vector: Floats) -> Point | None:
-        model = self.problem.model(vector)
-        if not all(np.abs(values).max() < 1e200 for values in model.free.values()):
-            return None
-        try:
-            return self.problem.evaluate(model)
-        except InputError:
-            return None

@@ -1,32 +1,42 @@
 """What a fit returns."""
 
+from __future__ import annotations
+
 import math
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, Seed
 from bimarkov.data import Record
 from bimarkov.errors import ConvergenceWarning
 from bimarkov.fitting.constrained.equations import Region
+from bimarkov.fitting.constrained.feasible import nearest
+from bimarkov.fitting.constrained.parametric import Named, Parametric
+from bimarkov.fitting.constrained.region import constrain
 from bimarkov.fitting.constrained.space import Entries, Space
 from bimarkov.fitting.job import Job
-from bimarkov.fitting.uncertainty import estimates, identifiability
-from bimarkov.fitting.uncertainty.estimates import Estimate, Target
-from bimarkov.fitting.uncertainty.information import Information
+from bimarkov.fitting.order.table import Orders
+from bimarkov.fitting.uncertainty import identifiability
+from bimarkov.fitting.uncertainty.answers import Answers
+from bimarkov.fitting.uncertainty.estimates import Estimate, Target, wald
+from bimarkov.fitting.uncertainty.information import NOTICEABLE, Information
+from bimarkov.fitting.uncertainty.profile import Profile, profile
+from bimarkov.fitting.uncertainty.quantities import Quantity
 from bimarkov.models.base import Model
 
-NOTICEABLE = 0.1  # in log-likelihood: so much is lost by a value that is half a standard error from its best
+if TYPE_CHECKING:
+    from bimarkov.fitting.uncertainty.bootstrap import Bootstrap
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A fitted model, and how the fit ended.
+class Fit(Answers):
+    """A fitted model, how the fit ended, and how sure it is. Errors come from the observed information, when asked for.
 
     Attributes:
         model: The best model found.
@@ -40,6 +50,8 @@ class Fit:
         set_aside: The indices of the wild samples that count as missing, or for several records a list of them.
         job: What was asked for.
         origin: A start of the fit, which has the family's zeros.
+        parameters: For a `Parametric`, the fitted value of each.
+        orders: Where BIC chose the size, a row for each size that was tried.
     """
 
     model: Model
@@ -50,9 +62,11 @@ class Fit:
     history: Floats = field(repr=False)
     starts: int
     discarded: tuple[str, ...] = field(repr=False)
-    set_aside: Any = field(repr=False)
     job: Job = field(repr=False)
     origin: Model = field(repr=False)
+    set_aside: Any = field(default=(), repr=False)
+    parameters: dict[str, float] | None = field(default=None, repr=False)
+    orders: Orders | None = field(default=None, repr=False)
 
     @property
     def iterations(self) -> int:
@@ -65,11 +79,18 @@ class Fit:
         return self.job.records
 
     @cached_property
+    def models(self) -> list[Model]:
+        """The fitted model for each record. They differ only by their conditions, and `model` is the first."""
+        if not isinstance(self.job.model, Parametric):
+            return [self.model] * len(self.records)
+        return [self.job.model(**(self.parameters or {}), **condition) for condition in self.job.conditions]
+
+    @cached_property
     def parameter_count(self) -> int:
         """How many of the family's parameters are identifiable, including any that came out on a boundary."""
         space, region, values = self.setting
-        inside = space.values(self.model.with_free(self.model.free | self.origin.free))  # type: ignore[attr-defined]
-        return identifiability.parameter_count(space, region, (inside + values) / 2)
+        inside = space.typical if region is space.region else nearest(region, space.typical)
+        return identifiability.parameter_count(space, region, values if inside is None else inside)
 
     @property
     def aic(self) -> float:
@@ -81,31 +102,20 @@ class Fit:
         """The Bayesian information criterion. Lower is better."""
         return self.parameter_count * math.log(self.observations) - 2 * self.log_likelihood
 
-    def standard_errors(self) -> dict[str, Any]:
-        """From the observed information, by constructor argument.
+    def profile(self, target: Target, level: float = 0.95) -> Profile:
+        """An interval from the profile likelihood, for anything that `estimate` takes. It may end on a boundary."""
+        return profile(self.information, target, level)
 
-        An entry that cannot vary has 0. One that lies on a boundary, or that the data cannot identify, has NaN.
+    def bootstrap(
+        self, replicates: int = 200, *, rng: Seed = 0, executor: Any = None, progress: bool | None = None
+    ) -> Bootstrap:
+        """Simulate data like the records from the fitted model, and fit each set again.
+
+        `executor` may be one from `concurrent.futures`, and changes no result.
         """
-        return self._as_arrays([each.standard_error for each in estimates.entry_estimates(self.information, 0.95)])
+        from bimarkov.fitting.uncertainty.bootstrap import bootstrap
 
-    def intervals(self, level: float = 0.95) -> dict[str, Any]:
-        """Confidence intervals by constructor argument: the low ends, and then the high ends."""
-        found = estimates.entry_estimates(self.information, level)
-        return self._as_arrays([[each.low for each in found], [each.high for each in found]])
-
-    def estimates(self, level: float = 0.95) -> list[Estimate]:
-        """Each parameter with its error and interval, or the reason why it has none."""
-        found = {each.name: each for each in estimates.entry_estimates(self.information, level)}
-        return [found[name] for name in self.setting[0].names]
-
-    def quantities(self, level: float = 0.95) -> list[Estimate]:
-        """Long-run properties, such as mean dwells, which are identifiable even where the parameters are not."""
-        return estimates.estimates(self.information, partial(estimates.long_run, self.setting[0]), level)
-
-    def estimate(self, target: Target, level: float = 0.95) -> Estimate:
-        """One parameter or quantity by name, or any number that a function computes from the model."""
-        space, _, values = self.setting
-        return estimates.estimates(self.information, estimates.table_for(space, values, target), level)[0]
+        return bootstrap(self, replicates, rng, executor, progress)
 
     def summary(self) -> str:
         """A verdict on the fit, and the estimates with their intervals. A notebook shows it as tables."""
@@ -127,15 +137,21 @@ class Fit:
 
         return summary(self).markup
 
-    def _as_arrays(self, numbers: Any) -> dict[str, Any]:
-        space, _, values = self.setting
-        return estimates.as_arrays(space.arrays(values), np.array(numbers))
+    def _estimates(
+        self, found: Mapping[str, Quantity], numbers: Callable[[Floats], Floats], level: float
+    ) -> list[Estimate]:
+        return wald(self.information, found, numbers, level)
 
     @cached_property
     def setting(self) -> tuple[Space, Region, Floats]:
-        """The parameters, the values that they were allowed, and those that were found."""
-        space = Entries(self.model.encode(self.records), self.model, self.job.settings.held, self.origin)
-        return space, space.region, space.start
+        job = self.job
+        space: Space
+        if isinstance(job.model, Parametric):
+            space = Named(job.model, job.records, job.conditions)
+        else:
+            space = Entries(self.model.encode(job.records), self.model, job.settings.held, self.origin)
+        values = space.start if self.parameters is None else np.array(list(self.parameters.values()))
+        return space, constrain(space, job.settings.constraints)[0], values
 
     @cached_property
     def information(self) -> Information:

@@ -1,14 +1,20 @@
-"""From many starts to the best optimum: a race in which the laggards drop out."""
+"""From many starts to the best optimum: a race in which the laggards drop out.
 
-from collections.abc import Sequence
+Within a heat the starts climb independently of each other, so a heat is a map over them.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from bimarkov.data import Record
-from bimarkov.errors import FitError, InputError
-from bimarkov.fitting.climb import Climb
+from bimarkov.errors import ConstraintError, FitError, InputError
+from bimarkov.fitting.climb import Climb, Slope
+from bimarkov.fitting.constrained.problem import ConstrainedProblem
+from bimarkov.fitting.constrained.region import constrain
+from bimarkov.fitting.constrained.space import Entries
 from bimarkov.fitting.problem import Problem
 from bimarkov.fitting.progress import Progress
 from bimarkov.models.base import Model
@@ -18,8 +24,11 @@ from bimarkov.models.encoding import Encoding
 # After so many iterations, this share of the starts stays in the race.
 HEATS = ((20, 1 / 2), (50, 1 / 4), (120, 1 / 8))
 FINALISTS, FINAL_HEAT = 3, 25  # on the whole data, when the heats were on excerpts
+GOAL_HEAT = 5  # how often a search asks whether its goal is still within reach
 SAME_OPTIMUM = 1e-6  # in log-likelihood per observation
 TRACE_OF_START = 1e-3
+
+Entrant = TypeVar("Entrant")
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class Settings:
     max_iter: int
     tol: float
     initial: str
+    constraints: tuple[str, ...] = ()
 
     @property
     def held(self) -> tuple[str, ...]:
@@ -38,61 +48,84 @@ class Settings:
 
 
 class Search:
-    """A race over some records. `best` gives the leader at any moment, so it can be interrupted."""
+    """A race over some records. `best` gives the leader at any moment, so it can be interrupted.
 
-    def __init__(self, records: Sequence[Record], settings: Settings, progress: Progress) -> None:
-        self.records, self.settings, self.progress = records, settings, progress
+    With a `goal`, it ends as soon as no start seems able to reach that log-likelihood.
+    """
+
+    def __init__(
+        self, records: Sequence[Record], settings: Settings, progress: Progress, goal: float | None = None
+    ) -> None:
+        self.records, self.settings, self.progress, self.goal = records, settings, progress, goal
         self.discarded: list[str] = []
         """Why each start that failed did so."""
         self._field: list[Climb] = []
         self._reserve: list[Climb] = []
         self._whole: Encoding[Any] | None = None
+        self._screened: dict[Slope, Model] = {}  # the start of each problem on excerpts
 
     def run(self, starts: Sequence[Model], sample: Sequence[Record]) -> None:
         """Race the starts on `sample`, which is the records or excerpts of them, and finish on the records."""
         self._whole = whole = starts[0].encode(self.records)
-        if not whole.observations:
-            raise InputError(f"The data have no {whole.noun} to fit. Give at least one.")
         if len(starts) == 1 or sample is self.records:
-            self._enter(starts, whole)
+            self._enter(starts, partial(self._problem, whole))
             self._heats(len(starts))
         else:
-            self._enter(starts, starts[0].encode(sample))
+            self._enter(starts, partial(self._problem, starts[0].encode(sample)))
             self._heats(len(starts))
             self._advance("Screening", 2 * HEATS[-1][0])
             finalists = _distinct(self._field)[:FINALISTS]
-            self._enter([_with_trace_of_start(climb) for climb in finalists], whole)
-            self._advance("Comparing", FINAL_HEAT)
-            self._field = self._field[:1] + _contenders(self._field)
+            self._enter([self._with_trace_of_start(climb) for climb in finalists], partial(self._problem, whole))
+            self._pursue_goal("Comparing", FINAL_HEAT)
+            leader, *others = self._field
+            self._field = [leader, *(climb for climb in others if climb.may_reach(leader.log_likelihood))]
+        self._pursue_goal("Fitting", self.settings.max_iter)
+
+    def race(self, problems: Sequence[Slope]) -> None:
+        """The same for problems that are already posed on the whole data."""
+        self._enter(problems, lambda problem: problem)
+        self._heats(len(problems))
         self._advance("Fitting", self.settings.max_iter)
 
     def best(self) -> Climb | None:
         """The leader, on the whole data, or None if no start has been scored yet."""
         sound = [climb for climb in self._field if not climb.flaw]
-        if not sound or self._whole is None:
+        if not sound:
             return None
         leader = min(sound, key=_rank)
-        if leader.problem.encoding is self._whole:
+        if self._whole is None or leader.problem not in self._screened:
             return leader
-        return self._climb(_with_trace_of_start(leader), self._whole)
+        return self._climb(self._problem(self._whole, self._with_trace_of_start(leader)))
 
-    def _climb(self, start: Model, encoding: Encoding[Any]) -> Climb:
-        initial = self.settings.initial if encoding is self._whole else "stationary"
-        if initial == "stationary":
+    def _problem(self, encoding: Encoding[Any], start: Model) -> Slope:
+        settings = self.settings
+        if settings.initial == "stationary" or encoding is not self._whole:
             start = start.with_free({name: values for name, values in start.free.items() if name != "initial"})
         elif start.initial is None and encoding.takes_initial:
             start = start.with_free(start.free | {"initial": encoding.start(start).law})
-        problem = Problem(encoding, start, self.settings.held)
+        problem: Slope
+        if settings.constraints or not encoding.has_em:
+            space = Entries(encoding, start, settings.held)
+            problem = ConstrainedProblem(space, *constrain(space, settings.constraints))
+        else:
+            problem = Problem(encoding, start, settings.held)
+        if encoding is not self._whole:
+            self._screened[problem] = start
+        return problem
+
+    def _climb(self, problem: Slope) -> Climb:
+        if not problem.observations:
+            raise InputError("The data have no observation to fit. Give at least one event, dwell or sample.")
         return Climb(problem, self.settings.accelerate, self.settings.tol)
 
-    def _enter(self, starts: Sequence[Model], encoding: Encoding[Any]) -> None:
+    def _enter(self, starts: Sequence[Entrant], pose: Callable[[Entrant], Slope]) -> None:
         entrants: list[Climb] = []
         for number, start in enumerate(starts, 1):
             try:
-                entrants.append(self._climb(start, encoding))
+                entrants.append(self._climb(pose(start)))
                 self._field, self._reserve = entrants, []
             except InputError as error:
-                if number == len(starts) and not entrants:
+                if not entrants and (number == len(starts) or isinstance(error, ConstraintError)):
                     raise
                 self.discarded.append(str(error))
 
@@ -102,47 +135,50 @@ class Search:
             staying = max(FINALISTS, round(share * entrants))
             self._field, self._reserve[:0] = self._field[:staying], self._field[staying:]
 
+    def _pursue_goal(self, stage: str, until: int) -> None:
+        if self.goal is None:
+            self._advance(stage, until)
+            return
+        for so_far in range(2 * GOAL_HEAT, min(until, self.settings.max_iter) + 2 * GOAL_HEAT, GOAL_HEAT):
+            self._advance(stage, min(so_far, until))
+            hopeful = [climb for climb in self._field if climb.may_reach(self.goal)]
+            self._field = self._field[:1] + [climb for climb in hopeful if climb is not self._field[0]]
+            if all(climb.converged for climb in hopeful):
+                return
+
     def _advance(self, stage: str, until: int) -> None:
         """Let every start in the field climb, and rank them. One that fails gives its place to the best dropped."""
-        done = 0
-        while done < len(self._field):
-            climb = self._field[done]
-            name = f"{stage} start {done + 1} of {len(self._field)}" if len(self._field) > 1 else stage
-            climb.advance(min(until, self.settings.max_iter), partial(self.progress.show, name))
-            if climb.flaw:
-                self.discarded.append(climb.flaw)
-                self._field = self._field[:done] + self._field[done + 1 :] + self._reserve[:1]
-                del self._reserve[:1]
-            else:
-                done += 1
+        waiting = self._field
+        while waiting:
+            for number, climb in enumerate(waiting, 1):
+                name = f"{stage} start {number} of {len(waiting)}" if len(waiting) > 1 else stage
+                climb.advance(min(until, self.settings.max_iter), partial(self.progress.show, name))
+            flaws = [climb.flaw for climb in waiting if climb.flaw]
+            self.discarded += flaws
+            waiting, self._reserve = self._reserve[: len(flaws)], self._reserve[len(flaws) :]
+            self._field = [climb for climb in self._field if not climb.flaw] + waiting
         if not self._field:
             raise FitError(f"No start gave a usable model: {self.discarded[-1]}")
-        self._field = sorted(self._field, key=_rank)
+        if len(self._field) > 1:
+            self._field = sorted(self._field, key=_rank)
+
+    def _with_trace_of_start(self, climb: Climb) -> Model:
+        """The climb's model with a little of its start mixed in, to revive any move that the excerpts never make."""
+        model, start = climb.point.model, self._screened[climb.problem]
+        domains = model.domains()
+        mixed = {
+            name: values + TRACE_OF_START * (start.free[name] - values)
+            for name, values in model.free.items()
+            if isinstance(domains[name], Rates)
+        }
+        return model.with_free(model.free | mixed)
 
 
 def _rank(climb: Climb) -> tuple[bool, float]:
-    return climb.problem.encoding.is_doubtful(climb.point.model), -climb.log_likelihood
+    return climb.problem.is_doubtful(climb.point), -climb.log_likelihood
 
 
 def _distinct(ranked: list[Climb]) -> list[Climb]:
     """The climbs, less those that have reached the same height as a better one."""
-    margin = SAME_OPTIMUM * ranked[0].problem.encoding.observations
+    margin = SAME_OPTIMUM * ranked[0].problem.observations
     return ranked[:1] + [low for high, low in pairwise(ranked) if high.log_likelihood - low.log_likelihood > margin]
-
-
-def _contenders(ranked: list[Climb]) -> list[Climb]:
-    """Those behind the leader who are gaining fast enough that they may catch up."""
-    lead, ranked = ranked[0].log_likelihood, ranked[1:]
-    recent_gains = (climb.log_likelihood - climb.history[-10:][0] for climb in ranked)
-    return [climb for climb, gain in zip(ranked, recent_gains, strict=True) if climb.log_likelihood + 20 * gain >= lead]
-
-
-def _with_trace_of_start(climb: Climb) -> Model:
-    """The climb's model with a little of its start mixed in, to revive any move that the excerpts never make."""
-    model, start = climb.point.model, climb.problem.start
-    mixed = {
-        name: values + TRACE_OF_START * (start.free[name] - values)
-        for name, values in model.free.items()
-        if isinstance(climb.problem.domains[name], Rates)
-    }
-    return model.with_free(model.free | mixed)

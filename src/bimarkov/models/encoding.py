@@ -104,6 +104,8 @@ class Encoding(ABC, Generic[M]):
     noun = "observation"
     takes_initial = True
     """Whether a model may have an initial law beside its other parameters."""
+    has_em = True
+    """Whether `Evidence.update` is a step of EM. If not, fits use only the gradient, and the weight as a scale."""
     constant = 0.0
     """The part of the log-likelihood that depends on the data alone, and that the sweep leaves out."""
 

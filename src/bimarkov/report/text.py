@@ -11,6 +11,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary
 from bimarkov.errors import InputError
+from bimarkov.fitting.order.table import Orders
 from bimarkov.fitting.result import Fit
 from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel
 from bimarkov.models.base import Model
@@ -51,6 +52,22 @@ def describe_ending(fit: Fit) -> list[str]:
             listing = f"Wild samples treated as missing{f' in record {record}' * several}, by index from 0: "
             lines.append(textwrap.fill(listing + ", ".join(map(str, indices)) + ".", 100))
     return lines
+
+
+def describe_orders(orders: Orders) -> str:
+    """The sizes that were tried, and which of them BIC chose."""
+    best, columns = orders.best, {}
+    for name in ("levels", "phases", "parameters"):
+        if getattr(best, name) is not None:
+            columns[name] = [str(getattr(row, name)) for row in orders]
+    for name, title in {"log_likelihood": "log-likelihood", "aic": "AIC", "bic": "BIC", "held_out": "held out"}.items():
+        if getattr(best, name) is not None:
+            columns[title] = [f"{getattr(row, name):,.2f}" for row in orders]
+    columns[""] = ["chosen" if row is best else "" if row.converged else "cut short" for row in orders]
+    lines = [line.rstrip() for line in table(columns, None).splitlines()]
+    if len(orders) > 1 and best.parameters == max(row.parameters for row in orders):
+        lines.append("BIC was still falling at the largest size tried. A range of larger sizes may do better.")
+    return "\n".join(lines)
 
 
 def describe_score(log_likelihood: float, observations: int) -> str:

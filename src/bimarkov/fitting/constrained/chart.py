@@ -66,7 +66,9 @@ class Chart:
                     return values
                 if not np.isfinite(worst):
                     break
-                values[self.dependent] -= self._solve(self.region.slopes(values), residuals)
+                now, step = values[self.dependent], -self._solve(self.region.slopes(values), residuals)
+                is_positive = (self.region.low[self.dependent] >= 0) & (now > 0)  # a product is linear in logarithms
+                values[self.dependent] = np.where(is_positive, now * np.exp(np.minimum(step / now, 50.0)), now + step)
         raise InputError("The constraints cannot be met at these values. Try another start.")
 
     def reduce(self, values: Floats, gradient: Floats, units: Floats) -> tuple[Floats, Floats]:

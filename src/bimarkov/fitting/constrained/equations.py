@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.models.encoding import added_at
 
 
 class Equation(Protocol):
@@ -18,23 +19,22 @@ class Equation(Protocol):
         """The gradient of `residual`."""
 
 
-def _spread(places: Integers, numbers: Floats, size: int) -> Floats:
-    return np.bincount(places, numbers, size).astype(np.float64, copy=False)
-
-
 class Sum(NamedTuple):
-    """`weights @ values[places] = total`, for terms of about the given size."""
+    """`weights @ values[places] = total`, for terms that are usually no smaller than `size`."""
 
     places: Integers
     weights: Floats
     total: float
     size: float = 1.0
 
+    def _size(self, values: Floats) -> float:
+        return max(self.size, float(np.abs(self.weights * values[self.places]).max(initial=0.0)))
+
     def residual(self, values: Floats) -> float:
-        return float(self.weights @ values[self.places] - self.total) / self.size
+        return float(self.weights @ values[self.places] - self.total) / self._size(values)
 
     def slope(self, values: Floats) -> Floats:
-        return _spread(self.places, self.weights / self.size, len(values))
+        return added_at(self.places, self.weights / self._size(values), len(values))
 
 
 class Product(NamedTuple):
@@ -48,7 +48,7 @@ class Product(NamedTuple):
         return float(self.powers @ np.log(values[self.places]) - self.logarithm)
 
     def slope(self, values: Floats) -> Floats:
-        return _spread(self.places, self.powers / values[self.places], len(values))
+        return added_at(self.places, self.powers / values[self.places], len(values))
 
 
 class Level(NamedTuple):

@@ -46,6 +46,8 @@ class Space(ABC):
     conditions: Sequence[str] = ("",)
     """What each group's condition is called."""
     start: Floats
+    typical: Floats
+    """Values of the usual sizes, none of which is on a bound by chance."""
     region: Region
     """The values that make sense, before any constraint of the user's."""
 
@@ -144,6 +146,7 @@ class Entries(Space):
             self.places[name] = np.maximum(places, places.mT) if isinstance(domain, Covariances) else places
             count += int(allowed.sum())
         self._count, self.start = count, self._gather(model.free, count)
+        self.typical = (self.start + self._gather(model.free | (pattern or model).free, count)) / 2
         low = self._gather({name: _floor(self.domains[name], at.shape) for name, at in self.places.items()}, count)
         rows = [
             row[row >= 0]

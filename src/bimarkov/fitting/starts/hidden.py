@@ -63,7 +63,7 @@ def _blank(records: Sequence[Series], name: Any, covariance: Any, lags: Any) -> 
     return Gaussian(np.zeros((1, size) if size > 1 else 1), np.eye(size)[None] if full else 1)
 
 
-def _known_samples(blank: Channel, records: Sequence[Series]) -> Floats:
+def known_samples(blank: Channel, records: Sequence[Series]) -> Floats:
     samples = blank.samples(*end_to_end(records))
     return np.asarray(samples[present(samples)])
 
@@ -166,9 +166,9 @@ def hidden(
     blank = _blank(records, channel, covariance, lags)
     if sample is not records:
         blank.samples(*end_to_end(records))  # so that a bad sample is reported at its own index
-    samples = _known_samples(blank, sample)
+    samples = known_samples(blank, sample)
     _require_variety(records, blank, count)
-    samples = samples if len(samples) > count else _known_samples(blank, records)
+    samples = samples if len(samples) > count else known_samples(blank, records)
     if not len(samples):
         raise InputError("No sample can be used: each is missing or lacks its lags. Give a longer series.")
     plain = _plain_drawer(blank, samples, count)

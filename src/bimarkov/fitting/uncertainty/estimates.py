@@ -101,43 +101,14 @@ def table_for(space: Space, values: Floats, target: Target) -> Table:
     )
 
 
-def estimates(information: Information, table: Table, level: float) -> list[Estimate]:
-    """An estimate of each quantity in a table."""
-    found = table(information.spot.values)
-
-    def numbers(values: Floats) -> Floats:
-        moved = table(values)
-        return np.array([moved[name].value if name in moved else np.nan for name in found])
-
-    return _with_intervals(information, found, numbers, level)
-
-
-def entry_estimates(information: Information, level: float) -> list[Estimate]:
-    """The same for `entries`, without naming them anew at every nudge."""
-    space = information.space
-
-    def numbers(values: Floats) -> Floats:
-        return np.concatenate(list(space.arrays(values).values()), axis=None)
-
-    return _with_intervals(information, entries(space, information.spot.values), numbers, level)
-
-
-def _with_intervals(
+def wald(
     information: Information, found: Mapping[str, Quantity], numbers: Callable[[Floats], Floats], level: float
 ) -> list[Estimate]:
+    """Estimates from the observed information, given the function from the parameters to all their values."""
     score, region, result = normal_score(level), information.chart.region, []
-    if not found:
-        return []
     bounds = dict(zip(information.space.names, zip(region.low, region.high, strict=True), strict=True))
     for (name, quantity), error, status in zip(found.items(), *information.errors(numbers), strict=True):
         ends = _interval(quantity, score * error) if error > 0 else (quantity.value + error,) * 2
         low, high = np.clip(ends, *bounds.get(name, (-np.inf, np.inf))).tolist()
         result.append(Estimate(name, float(quantity.value), float(error), low, high, status))
     return result
-
-
-def as_arrays(arrays: Mapping[str, Floats], numbers: Floats) -> dict[str, Any]:
-    """Numbers for the `entries` in turn, along the last axis, in the shapes of the arrays."""
-    parts = np.split(numbers, np.cumsum([array.size for array in arrays.values()])[:-1], axis=-1)
-    shaped = zip(arrays.items(), parts, strict=True)
-    return {name: part.reshape((*numbers.shape[:-1], *array.shape))[()] for (name, array), part in shaped}

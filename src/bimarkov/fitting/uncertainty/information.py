@@ -12,6 +12,7 @@ from bimarkov.fitting.uncertainty.identifiability import flat_directions
 from bimarkov.fitting.uncertainty.nudges import Nudges
 
 ESTIMATED, FIXED, BOUNDARY, UNIDENTIFIED = "estimated", "fixed", "boundary", "unidentified"
+NOTICEABLE = 0.1  # in log-likelihood: so much is lost by a value that is half a standard error from its best
 AT_BOUND = 0.01  # in units: a rate that is expected to have been used this often
 STEP = 1e-6  # relative to a parameter's scale
 WEAK = 1e-5  # the least share of the complete data's information that differences of gradients can measure

@@ -1,0 +1,1 @@
+"""How many phases or levels a model should have."""

@@ -1,0 +1,161 @@
+"""Fit models of several sizes, each grown from a smaller one, and let BIC choose."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bimarkov.data import Record
+from bimarkov.errors import FitError, ImpossibleDataError, InputError
+from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.job import Job
+from bimarkov.fitting.order.splitting import splits
+from bimarkov.fitting.order.table import Order, Orders
+from bimarkov.fitting.progress import Progress
+from bimarkov.fitting.result import Fit
+from bimarkov.fitting.run import INTERRUPTED, run_from, starts_for
+from bimarkov.fitting.starts import FAMILIES
+from bimarkov.models import checks
+
+USUAL_SIZES = range(1, 9)
+MOST_STATES_UNASKED = 32
+CLEARLY_WORSE = 6.0  # in BIC: odds of twenty to one
+FRESH_STARTS_ON_EXCERPTS = 8
+
+
+def open_sizes(job: Job) -> list[str]:
+    """Which of "levels" and "phases" are ranges or are left out."""
+    if not isinstance(job.model, str) or job.model.lower() not in FAMILIES:
+        return []
+    names = ["phases"]
+    if "levels" in inspect.signature(FAMILIES[job.model.lower()]).parameters:
+        has_blocks = isinstance(job.shape.get("phases"), list | tuple | np.ndarray)
+        names += ["levels"] * (not has_blocks or job.shape.get("levels") is not None)
+    return [name for name in names if isinstance(job.shape.get(name), range | None)]
+
+
+def grow(
+    job: Job,
+    smaller: Fit | None,
+    rng: np.random.Generator,
+    sample: Sequence[Record] | None = None,
+    progress: Progress | None = None,
+    best_bic: float = math.inf,
+) -> Fit:
+    """Fit a family from fresh starts and from splits of a smaller fit. It gives up if it cannot beat `best_bic`."""
+    sample = excerpts(job.records) if sample is None else sample
+    few = smaller is not None and sample is not job.records and job.starts is None
+    starts = starts_for(replace(job, starts=FRESH_STARTS_ON_EXCERPTS) if few else job, rng, sample)
+    if smaller is None:
+        return run_from(job, starts, sample, rng, progress)
+    sizes: Any = smaller.model.phases  # type: ignore[attr-defined]
+    turns = max(sizes) if max(sizes) > 1 else len(sizes)
+    same, *parted = splits(smaller.model, starts[0], sample, 1 + max(turns, 2), rng)
+    goal = None
+    if best_bic < math.inf:  # a fit that is nearly as good still matters, since the search then goes on
+        count = replace(smaller, model=starts[0], origin=starts[0], job=replace(job, records=sample)).parameter_count
+        goal = (count * math.log(smaller.observations) - best_bic - CLEARLY_WORSE) / 2
+    fit = run_from(job, [*starts, *parted], sample, rng, progress, goal)
+    if fit.log_likelihood < smaller.log_likelihood - 1e-3 and fit.reason != INTERRUPTED:
+        again = replace(run_from(job, [same], job.records, rng, progress, goal), starts=fit.starts + 1)
+        fit = again if again.log_likelihood > fit.log_likelihood or again.reason == INTERRUPTED else fit
+    return fit
+
+
+class _Growth:
+    """Fits by their numbers of levels and phases. A range is fitted whole; a size that is left out, while BIC falls."""
+
+    def __init__(self, job: Job, rng: np.random.Generator, progress: Progress) -> None:
+        self.job, self.rng, self.progress, self.sample = job, rng, progress, excerpts(job.records)
+        self.open = open_sizes(job)
+        self.levels, self.phases = self._sizes("levels"), self._sizes("phases")
+        self.fits: dict[tuple[Any, Any], Fit] = {}
+
+    def _sizes(self, name: str) -> Sequence[Any]:
+        given = self.job.shape.get(name)
+        if name not in self.open:
+            return [given]
+        if given is None:
+            return USUAL_SIZES
+        ends = (given[0], given[-1]) if given else (0,)
+        if min(ends) < 1 or max(ends) > checks.MOST_STATES:
+            raise InputError(f"{name} is {given}. Give sizes from 1 to {checks.MOST_STATES}, such as range(1, 5).")
+        return sorted(given)
+
+    def run(self) -> None:
+        """With one phase a level, a long dwell law passes for several levels. So then try fewer, with more phases."""
+        plain = self._line([(levels, self.phases[0]) for levels in self.levels], self.levels is USUAL_SIZES)
+        is_whole = self.levels is not USUAL_SIZES
+        chosen = min(plain, key=lambda size: self.fits[size].bic)
+        rival = math.inf
+        for levels, _ in plain if is_whole else plain[: plain.index(chosen) + 1][::-1]:
+            if levels == 1:  # its phases could not show
+                continue
+            line = self._line([(levels, phases) for phases in self.phases], self.phases is USUAL_SIZES)
+            best = min((self.fits[size].bic for size in line[1:]), default=math.inf)
+            if best >= rival and not is_whole:
+                return
+            rival = best
+
+    def _line(self, sizes: list[tuple[Any, Any]], may_stop: bool) -> list[tuple[Any, Any]]:
+        """Fit each size from the one before, and give those that were fitted."""
+        done: list[tuple[Any, Any]] = []
+        for size in sizes:
+            smaller = self.fits[done[-1]] if done else None
+            if smaller and may_stop and self._has_turned(done, size):
+                break
+            try:
+                self.fits[size] = self.fits.get(size) or self._fit(size, smaller, may_stop)
+            except InputError as error:  # the data cannot bear this size
+                if not done or not (may_stop or isinstance(error, FitError)):
+                    raise
+                break
+            done.append(size)
+        return done
+
+    def _has_turned(self, done: list[tuple[Any, Any]], size: tuple[Any, Any]) -> bool:
+        bics, last = [self.fits[each].bic for each in done], self.fits[done[-1]]
+        states = len(last.model.links) * max(new / old for new, old in zip(size, done[-1], strict=True) if new)
+        too_large = states > MOST_STATES_UNASKED or last.parameter_count >= last.observations
+        return bics[-1] > min(bics) + CLEARLY_WORSE or min(bics) < min(bics[-2:]) or too_large
+
+    def _fit(self, size: tuple[Any, Any], smaller: Fit | None, may_give_up: bool) -> Fit:
+        chosen = {name: value for name, value in zip(("levels", "phases"), size, strict=True) if name in self.open}
+        self.progress.subject = ", ".join(f"{name} {value}" for name, value in chosen.items()).capitalize()
+        best_bic = min(fit.bic for fit in self.fits.values()) if smaller and may_give_up else math.inf
+        job = replace(self.job, shape=self.job.shape | chosen)
+        fit = grow(job, smaller, self.rng.spawn(1)[0], self.sample, self.progress, best_bic)
+        if fit.reason == INTERRUPTED:
+            self.fits[size] = fit
+            raise KeyboardInterrupt
+        return fit
+
+
+def choose(job: Job, held_out: Sequence[Record] | None, rng: np.random.Generator, progress: Progress) -> Fit:
+    """The fit of least BIC, with the table of all that were tried."""
+    growth, ending = _Growth(job, rng, progress), {}
+    if job.settings.constraints:
+        raise InputError(f"Constraints name the entries of a model of one size. Give {growth.open[0]} as a number.")
+    if held_out:  # so that data which cannot be scored are refused before the work
+        smallest = {"levels": growth.levels[0], "phases": growth.phases[0]}
+        starts_for(replace(job, shape=job.shape | smallest, starts=1), np.random.default_rng(0))[0].encode(held_out)
+    try:
+        growth.run()
+    except KeyboardInterrupt:
+        if not growth.fits:
+            raise
+        ending = {"converged": False, "reason": INTERRUPTED}
+    rows = [_row(*size, fit, held_out) for size, fit in growth.fits.items()]
+    orders = Orders(sorted(rows, key=lambda row: row[:2]))
+    return replace(orders.best.fit, orders=orders, **ending)  # type: ignore[arg-type]
+
+
+def _row(levels: int | None, phases: int, fit: Fit, held_out: Sequence[Record] | None) -> Order:
+    try:
+        score = fit.model.log_likelihood(list(held_out)) if held_out else None
+    except ImpossibleDataError:
+        score = -math.inf
+    return Order(levels, phases, fit.parameter_count, fit.log_likelihood, fit.aic, fit.bic, score, fit.converged, fit)

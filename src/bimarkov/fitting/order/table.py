@@ -1,0 +1,36 @@
+"""The sizes that were tried, and how each did."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from bimarkov.fitting.result import Fit
+
+
+class Order(NamedTuple):
+    """One size. `levels` is None but for a hidden chain, and `held_out` is None unless such data were given."""
+
+    levels: int | None
+    phases: int
+    parameters: int
+    log_likelihood: float
+    aic: float
+    bic: float
+    held_out: float | None
+    converged: bool
+    fit: "Fit"
+
+
+class Orders(tuple[Order, ...]):
+    """Rows in ascending order of size, which print as a table."""
+
+    __slots__ = ()
+
+    @property
+    def best(self) -> Order:
+        """The row of least BIC."""
+        return min(self, key=lambda row: row.bic)
+
+    def __repr__(self) -> str:
+        from bimarkov.report.text import describe_orders
+
+        return describe_orders(self)

@@ -1,0 +1,100 @@
+"""The choice of size, the splits that it grows by, and the test between two sizes."""
+
+import numpy as np
+import pytest
+
+import bimarkov as bm
+from bimarkov.data import as_records
+from bimarkov.fitting.order.splitting import splits
+from bimarkov.fitting.starts import draw_starts
+from families import CASES
+
+MMPP = CASES["mmpp"].truth
+EVENTS = MMPP.simulate(1000, rng=0)
+PLAIN = bm.HiddenChain(bm.DiscreteChain([[0.9, 0.1], [0.2, 0.8]]), bm.Gaussian([0, 4], 1))
+PEAKED = bm.DiscreteChain([[0.7, 0.3, 0, 0], [0, 0.7, 0.3, 0], [0, 0, 0.7, 0.3], [0.3, 0, 0, 0.7]], 2)
+
+
+def test_earthquakes_have_three_levels(shared_data):
+    counts = np.loadtxt(shared_data / "series/earthquakes.csv", delimiter=",", skiprows=1)[:, 1]
+    fit = bm.fit(counts, "hidden", levels=range(1, 5), phases=1, channel="poisson")
+    assert [row.log_likelihood for row in fit.orders[1:]] == pytest.approx([-342.3183, -329.4603, -327.8316], abs=1e-3)
+    assert [row.parameters for row in fit.orders] == [1, 4, 9, 16]
+    assert (len(fit.model.phases), round(fit.bic, 2)) == (3, 700.98)
+    assert bm.fit(counts, "hidden", channel="poisson").model.phases == (1, 1, 1)
+
+
+def test_a_range_is_fitted_whole_and_scored_on_held_out_data():
+    others = MMPP.simulate(500, rng=1)
+    fit = bm.fit(EVENTS, "mmpp", phases=range(1, 5), held_out=others, starts=2)
+    assert [(row.phases, row.parameters) for row in fit.orders] == [(1, 1), (2, 4), (3, 9), (4, 16)]
+    assert np.diff([row.log_likelihood for row in fit.orders]).min() > -1e-3
+    assert fit.orders[1].held_out == fit.model.log_likelihood(others)
+    assert fit.bic == fit.orders[1].bic == pytest.approx(4 * np.log(1000) - 2 * fit.model.log_likelihood(EVENTS))
+    assert str(fit.orders).splitlines()[2].endswith("chosen")
+
+
+@pytest.mark.parametrize(
+    ("truth", "wanted", "tried"),
+    [
+        (bm.MMPP([[0]], [2]), (1,), 2),
+        (MMPP, (2,), 3),
+        (CASES["map"].truth, (2,), 3),
+        (CASES["bmap"].truth, (2,), 3),
+        (CASES["continuous"].truth, (2, 2), 3),
+        (CASES["mmmp"].truth, (2, 2), 3),
+        (bm.PhaseType([0.6, 0.4], [[-20, 0], [0, -1]]), (2,), 3),
+        (PEAKED, (2, 2), 3),
+        (PLAIN, (1, 1), 4),
+        (bm.HiddenChain(PEAKED, bm.Gaussian([0, 5], 1)), (2, 2), None),
+    ],
+)
+def test_a_size_that_is_left_out_grows_until_bic_turns(truth, wanted, tried):
+    fit = bm.fit(truth.simulate(3000, rng=0), truth.family, starts=2)
+    assert fit.model.phases == wanted
+    assert tried in (None, len(fit.orders))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_split_begins_as_the_same_process_and_gives_sound_models(name):
+    truth, rng = CASES[name].truth, np.random.default_rng(0)
+    records = as_records(truth.simulate(300, rng=0))[0]
+    small = bm.fit(records, truth.family, starts=1, max_iter=20, tol=0, **{"phases": 1} | CASES[name].shape)
+    phases = [size + 1 for size in small.model.phases]
+    larger = [{"phases": phases[0] if truth.family == "mmmp" else phases}]
+    if truth.family == "hidden":
+        larger.append({"levels": len(phases) + 1, "phases": None})
+        small = bm.fit(records, "hidden", starts=1, max_iter=20, tol=0, **CASES[name].shape | {"phases": 1})
+    for shape in larger:
+        (blank,) = draw_starts(truth.family, records, records, CASES[name].shape | shape, 1, rng)
+        same, *others = splits(small.model, blank, records, 3, rng)
+        assert same.log_likelihood(records) == pytest.approx(small.log_likelihood, abs=0.1)
+        for model in (same, *others):
+            chain = getattr(model, "chain", model)
+            assert type(chain)(**chain.arguments()).links == pytest.approx(chain.links)
+
+
+@pytest.mark.parametrize("phases", [range(0), range(3), range(1, 10**12)])
+def test_a_bad_range_is_refused_at_once(phases):
+    with pytest.raises(bm.InputError, match="Give sizes from 1 to 256"):
+        bm.fit(EVENTS, "mmpp", phases=phases)
+
+
+def test_the_ratio_test_finds_a_second_phase_only_where_there_is_one():
+    def p_value(data):
+        one, two = (bm.fit(data, "mmpp", phases=size, starts=1, tol=1e-6) for size in (1, 2))
+        return bm.likelihood_ratio_test(one, two, 9).p_value
+
+    assert p_value(MMPP.simulate(200, rng=0)) == 0.1
+    assert p_value(bm.MMPP([[0]], [2]).simulate(200, rng=0)) > 0.1
+
+
+def test_the_ratio_for_a_tie_is_chi_squared():
+    chain = bm.DiscreteChain([[0.7, 0.3], [0.3, 0.7]])
+    steps = chain.simulate(400, rng=0)
+    tied, free = bm.fit(steps, chain, constraints="H[0, 1] = H[1, 0]"), bm.fit(steps, chain)
+    assert bm.likelihood_ratio_test(tied, free, 99).simulated.mean() == pytest.approx(1, abs=0.4)
+    with pytest.raises(bm.InputError, match="fewer first"):
+        bm.likelihood_ratio_test(free, tied)
+    with pytest.raises(bm.InputError, match="different data"):
+        bm.likelihood_ratio_test(tied, bm.fit(steps[::-1], chain))
