@@ -51,16 +51,16 @@ def test_every_family_says_what_it_reads():
 @pytest.mark.parametrize(
     ("family", "chosen"),
     {
-        "mmpp": "mmpp --phases 2",
-        "bmap": "bmap --phases 2",
-        "continuous": "continuous --phases 2",
-        "mmmp": "continuous --phases 2",
-        "phase-type": "mmpp --phases 2",
-        "discrete": "discrete --phases 2",
-        "discrete-phase-type": "hidden --levels 2 --channel gaussian",
-        "hidden": "hidden --levels 2 --channel gaussian",
-        "hidden-vector": "hidden --levels 2 --channel gaussian",
-        "hidden-poisson": "hidden --levels 2 --channel poisson",
+        "mmpp": "mmpp",
+        "bmap": "bmap",
+        "continuous": "continuous",
+        "mmmp": "continuous",
+        "phase-type": "mmpp",
+        "discrete": "discrete",
+        "discrete-phase-type": "hidden --channel gaussian",
+        "hidden": "hidden --channel gaussian",
+        "hidden-vector": "hidden --channel gaussian",
+        "hidden-poisson": "hidden --channel poisson",
     }.items(),
 )
 def test_what_simulate_writes_is_fitted_with_no_flags(run, family, chosen):
@@ -79,13 +79,13 @@ def test_counts_go_to_an_arrival_model(run):
 @pytest.mark.parametrize(
     ("name", "values", "flags", "assumed"),
     [
-        ("value", [0, 1], "", "--model discrete --phases 2"),
-        ("state", [1, 2, 3], "", "--model discrete --phases 2"),
-        ("level", range(-98, -80), "", "--model hidden --levels 2 --channel gaussian"),
-        ("count", range(9), "--model hidden", "--levels 2 --channel gaussian"),
-        ("count", np.arange(9) / 2, "", "--model hidden --levels 2 --channel gaussian"),
+        ("value", [0, 1], "", "--model discrete"),
+        ("state", [1, 2, 3], "", "--model discrete"),
+        ("level", range(-98, -80), "", "--model hidden --channel gaussian"),
+        ("count", range(9), "--model hidden", "--channel gaussian"),
+        ("count", np.arange(9) / 2, "", "--model hidden --channel gaussian"),
         ("value", list("abc"), "--levels 2", "--model hidden --channel categorical"),
-        ("x", np.arange(50) / 7, "--lags 1", "--model hidden --levels 2 --channel autoregression"),
+        ("x", np.arange(50) / 7, "--lags 1", "--model hidden --channel autoregression"),
         ("x", np.arange(50) / 7, "--model hidden --phases 1,1,1", "--channel gaussian"),
     ],
 )
@@ -180,3 +180,13 @@ def test_a_model_that_cannot_be_saved_is_still_printed(run, monkeypatch):
     assert (done.status, load("mmpp.json")) == (2, SPECIMENS["mmpp"])
     assert "MMPP with 2 phases" in done.out
     assert "No space left" in done.err
+
+
+def test_a_range_of_sizes_and_a_constraint(run):
+    orders = run("fit gaps.csv --phases 1-3 --starts 2 --json").json["orders"]
+    assert [(row["phases"], row["parameters"]) for row in orders] == [(1, 1), (2, 4), (3, 9)]
+    assert "chosen" in run("fit gaps.csv --phases 1-2").out
+    assert "rising range" in run("fit gaps.csv --phases 3-1").err
+    assert run("fit gaps.csv --phases 2 --constraint rates[0]=3 --constraint Q[0,1]=Q[1,0] -o m.json").status == 0
+    model = bm.load("m.json")
+    assert (model.rates[0], model.Q[0, 1]) == (3, pytest.approx(model.Q[1, 0]))

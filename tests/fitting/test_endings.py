@@ -75,7 +75,10 @@ def test_ctrl_c_before_any_model_and_in_a_bootstrap_is_passed_on():
     with pytest.raises(KeyboardInterrupt):
         interrupted_at(1, EVENTS, MMPP)
     fit = bm.fit(EVENTS, MMPP)
-    with mock.patch("bimarkov.fitting.problem.em_step", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+    with (
+        mock.patch("bimarkov.fitting.problem.em_step", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
         fit.bootstrap(3)
 
 

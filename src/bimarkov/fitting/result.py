@@ -50,6 +50,7 @@ class Fit(Answers):
         set_aside: The indices of the wild samples that count as missing, or for several records a list of them.
         job: What was asked for.
         origin: A start of the fit, which has the family's zeros.
+        is_doubtful: Whether the model seems to owe its likelihood to a coincidence, such as a few close samples.
         parameters: For a `Parametric`, the fitted value of each.
         orders: Where BIC chose the size, a row for each size that was tried.
     """
@@ -65,6 +66,7 @@ class Fit(Answers):
     job: Job = field(repr=False)
     origin: Model = field(repr=False)
     set_aside: Any = field(default=(), repr=False)
+    is_doubtful: bool = field(default=False, repr=False)
     parameters: dict[str, float] | None = field(default=None, repr=False)
     orders: Orders | None = field(default=None, repr=False)
 

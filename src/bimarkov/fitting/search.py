@@ -132,8 +132,14 @@ class Search:
     def _heats(self, entrants: int) -> None:
         for until, share in HEATS if entrants > 1 else ():
             self._advance("Screening", until)
+            if until > HEATS[0][0] and self._is_hopeless():
+                return
             staying = max(FINALISTS, round(share * entrants))
             self._field, self._reserve[:0] = self._field[:staying], self._field[staying:]
+
+    def _is_hopeless(self) -> bool:
+        """A height on excerpts says nothing of the goal."""
+        return self.goal is not None and not self._screened and not any(c.may_reach(self.goal) for c in self._field)
 
     def _pursue_goal(self, stage: str, until: int) -> None:
         if self.goal is None:

@@ -63,11 +63,15 @@ def describe_orders(orders: Orders) -> str:
     for name, title in {"log_likelihood": "log-likelihood", "aic": "AIC", "bic": "BIC", "held_out": "held out"}.items():
         if getattr(best, name) is not None:
             columns[title] = [f"{getattr(row, name):,.2f}" for row in orders]
-    columns[""] = ["chosen" if row is best else "" if row.converged else "cut short" for row in orders]
+    columns[""] = ["chosen" if row is best else _caveat(row.fit) for row in orders]
     lines = [line.rstrip() for line in table(columns, None).splitlines()]
     if len(orders) > 1 and best.parameters == max(row.parameters for row in orders):
         lines.append("BIC was still falling at the largest size tried. A range of larger sizes may do better.")
     return "\n".join(lines)
+
+
+def _caveat(fit: Fit) -> str:
+    return "doubtful" if fit.is_doubtful else "" if fit.converged else "cut short"
 
 
 def describe_score(log_likelihood: float, observations: int) -> str:

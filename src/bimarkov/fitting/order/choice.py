@@ -2,8 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from bimarkov.models import checks
 USUAL_SIZES = range(1, 9)
 MOST_STATES_UNASKED = 32
 CLEARLY_WORSE = 6.0  # in BIC: odds of twenty to one
-FRESH_STARTS_ON_EXCERPTS = 8
+SCOUTS = 6  # fresh starts, which cover every style
 
 
 def open_sizes(job: Job) -> list[str]:
@@ -47,22 +48,38 @@ def grow(
 ) -> Fit:
     """Fit a family from fresh starts and from splits of a smaller fit. It gives up if it cannot beat `best_bic`."""
     sample = excerpts(job.records) if sample is None else sample
-    few = smaller is not None and sample is not job.records and job.starts is None
-    starts = starts_for(replace(job, starts=FRESH_STARTS_ON_EXCERPTS) if few else job, rng, sample)
     if smaller is None:
-        return run_from(job, starts, sample, rng, progress)
+        return run_from(job, starts_for(job, rng, sample), sample, rng, progress)
+    scouts = starts_for(replace(job, starts=job.starts or SCOUTS), rng, sample)
     sizes: Any = smaller.model.phases  # type: ignore[attr-defined]
     turns = max(sizes) if max(sizes) > 1 else len(sizes)
-    same, *parted = splits(smaller.model, starts[0], sample, 1 + max(turns, 2), rng)
+    same, *parted = splits(smaller.model, scouts[0], sample, 1 + max(turns, 2), rng)
     goal = None
     if best_bic < math.inf:  # a fit that is nearly as good still matters, since the search then goes on
-        count = replace(smaller, model=starts[0], origin=starts[0], job=replace(job, records=sample)).parameter_count
+        count = replace(smaller, model=scouts[0], origin=scouts[0], job=replace(job, records=sample)).parameter_count
         goal = (count * math.log(smaller.observations) - best_bic - CLEARLY_WORSE) / 2
-    fit = run_from(job, [*starts, *parted], sample, rng, progress, goal)
+    fit = run_from(job, [*scouts, *parted], sample, rng, progress, goal)
+    # Short records have many optima and cheap sweeps, so a size that shows promise gets all the usual starts too.
+    shows_promise = goal is None or fit.log_likelihood > (goal + smaller.log_likelihood) / 2
+    wants_more = shows_promise and sample is job.records and job.starts is None and fit.reason != INTERRUPTED
+    if wants_more and (more := starts_for(job, rng, sample)[SCOUTS:]):
+        fit = _better(fit, partial(run_from, job, more, sample, rng, progress))
     if fit.log_likelihood < smaller.log_likelihood - 1e-3 and fit.reason != INTERRUPTED:
-        again = replace(run_from(job, [same], job.records, rng, progress, goal), starts=fit.starts + 1)
-        fit = again if again.log_likelihood > fit.log_likelihood or again.reason == INTERRUPTED else fit
+        fit = _better(fit, partial(run_from, job, [same], job.records, rng, progress, goal))
     return fit
+
+
+def _better(fit: Fit, attempt: Callable[[], Fit]) -> Fit:
+    """The fit, or the outcome of a further attempt if that is higher. Neither failure nor Ctrl-C loses the fit."""
+    try:
+        other = attempt()
+    except FitError:
+        return fit
+    except KeyboardInterrupt:
+        other = replace(fit, starts=0, reason=INTERRUPTED)
+    best = max(fit, other, key=lambda each: (not each.is_doubtful, each.log_likelihood - 1e-6 * (each is other)))
+    best = replace(best, starts=fit.starts + other.starts)
+    return replace(best, converged=False, reason=INTERRUPTED) if other.reason == INTERRUPTED else best
 
 
 class _Growth:

@@ -27,8 +27,8 @@ class Orders(tuple[Order, ...]):
 
     @property
     def best(self) -> Order:
-        """The row of least BIC."""
-        return min(self, key=lambda row: row.bic)
+        """The row of least BIC, passing over fits that owe their likelihood to a coincidence."""
+        return min(self, key=lambda row: (row.fit.is_doubtful, row.bic))
 
     def __repr__(self) -> str:
         from bimarkov.report.text import describe_orders
