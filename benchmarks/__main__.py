@@ -25,4 +25,5 @@ def main() -> None:
             print(f"Skipped: {reason}")
 
 
-main()
+if __name__ == "__main__":  # worker processes import this module too
+    main()

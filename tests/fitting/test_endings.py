@@ -8,7 +8,7 @@ import pytest
 
 import bimarkov as bm
 from bimarkov.data import as_records
-from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.excerpts import screening_sample
 from bimarkov.models.encoding import Encoding
 from families import CASES
 
@@ -85,7 +85,7 @@ def test_ctrl_c_before_any_model_and_in_a_bootstrap_is_passed_on():
 def test_excerpts_show_the_extremes_of_every_component():
     y = np.random.default_rng(0).normal(size=(200_000, 2)) * [1, 1e6]
     y[1000:1020, 0], y[151_000, 1], y[5000:9000] = -9, 9e6, np.nan
-    seen = np.concatenate([record.values for record in excerpts(as_records([y[:100_000], y[100_000:]])[0])])
+    seen = np.concatenate([record.values for record in screening_sample(as_records([y[:100_000], y[100_000:]])[0])])
     assert (np.nanmin(seen[:, 0]), np.nanmax(seen[:, 1])) == (-9, 9e6)
     assert len(seen) < 40_000
 

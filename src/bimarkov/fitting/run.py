@@ -11,7 +11,7 @@ from bimarkov.fitting.constrained.feasible import nearest
 from bimarkov.fitting.constrained.parametric import Named, Parametric
 from bimarkov.fitting.constrained.problem import ConstrainedProblem
 from bimarkov.fitting.constrained.region import constrain
-from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.excerpts import screening_sample
 from bimarkov.fitting.job import Job
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
@@ -26,7 +26,7 @@ GAVE_UP = "stopped, since it was far from beating a smaller model"
 
 def starts_for(job: Job, rng: np.random.Generator, sample: Sequence[Record] | None = None) -> list[Model]:
     """The starts of a family's name. Constraints count states in the standard order."""
-    sample = excerpts(job.records) if sample is None else sample
+    sample = screening_sample(job.records) if sample is None else sample
     drawn = draw_starts(job.model, job.records, sample, job.shape, job.starts, rng)
     return drawn if job.is_sorted else [start.ordered() for start in drawn]
 
@@ -37,7 +37,9 @@ def run(job: Job, rng: Seed, progress: Progress | None = None) -> Fit:
         return run_from(job, [job.model] if isinstance(job.model, Model) else [], job.records, rng, progress)
     rng = checks.generator(rng)
     # The excerpts are fitted with a stationary start, which has no initial law to constrain.
-    sample = job.records if any("initial" in text for text in job.settings.constraints) else excerpts(job.records)
+    sample = (
+        job.records if any("initial" in text for text in job.settings.constraints) else screening_sample(job.records)
+    )
     return run_from(job, starts_for(job, rng, sample), sample, rng, progress)
 
 

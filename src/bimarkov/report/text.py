@@ -35,7 +35,7 @@ def describe(model: Described) -> str:
 def describe_fit(fit: Fit) -> str:
     """The fitted model, its likelihood, and how the fit ended."""
     lines = [describe_score(fit.log_likelihood, fit.observations), *describe_ending(fit)]
-    return describe(fit.model) + "\n\n" + "\n".join(lines)
+    return "\n\n".join([describe(fit.model), *([describe_orders(fit.orders)] if fit.orders else []), "\n".join(lines)])
 
 
 def describe_ending(fit: Fit) -> list[str]:

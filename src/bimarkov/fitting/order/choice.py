@@ -11,7 +11,7 @@ import numpy as np
 
 from bimarkov.data import Record
 from bimarkov.errors import FitError, ImpossibleDataError, InputError
-from bimarkov.fitting.excerpts import excerpts
+from bimarkov.fitting.excerpts import screening_sample
 from bimarkov.fitting.job import Job
 from bimarkov.fitting.order.splitting import splits
 from bimarkov.fitting.order.table import Order, Orders
@@ -47,7 +47,7 @@ def grow(
     best_bic: float = math.inf,
 ) -> Fit:
     """Fit a family from fresh starts and from splits of a smaller fit. It gives up if it cannot beat `best_bic`."""
-    sample = excerpts(job.records) if sample is None else sample
+    sample = screening_sample(job.records) if sample is None else sample
     if smaller is None:
         return run_from(job, starts_for(job, rng, sample), sample, rng, progress)
     scouts = starts_for(replace(job, starts=job.starts or SCOUTS), rng, sample)
@@ -86,7 +86,7 @@ class _Growth:
     """Fits by their numbers of levels and phases. A range is fitted whole; a size that is left out, while BIC falls."""
 
     def __init__(self, job: Job, rng: np.random.Generator, progress: Progress) -> None:
-        self.job, self.rng, self.progress, self.sample = job, rng, progress, excerpts(job.records)
+        self.job, self.rng, self.progress, self.sample = job, rng, progress, screening_sample(job.records)
         self.open = open_sizes(job)
         self.levels, self.phases = self._sizes("levels"), self._sizes("phases")
         self.fits: dict[tuple[Any, Any], Fit] = {}
