@@ -134,7 +134,18 @@ class Comparison:
         index = level_index(self.model.labels, level)
         return [times[levels == index] for levels, times in stays or self._own_stays]
 
+    @cached_property
+    def _recorders(self) -> set[tuple[float, float | None]]:
+        """The dead times and critical times of dwell records, or nothing if all are ideal."""
+        found = {(each.dead_time, each.critical_time) for each in self.records if isinstance(each, Dwells)}
+        return found if any(map(any, found)) else set()
+
     def _law(self, level: Any) -> Any:
+        if self._recorders:
+            (dead_time, critical_time), *others = self._recorders
+            if others or critical_time:
+                raise InputError("The records are groups, or differ in their dead times. Plot their residuals.")
+            return self.model.apparent_dwell(level, dead_time)
         return self.model if isinstance(self.model, PhaseType) else self.model.dwell(level)
 
     def dwells(self, level: Any) -> Histogram:
@@ -167,6 +178,8 @@ class Comparison:
 
     def _signals(self, level: Any, records: list[Any] | None = None) -> tuple[list[Floats], float]:
         """The numbers whose memory is measured, and the length of the record that a typical one lies in."""
+        if self._recorders:
+            raise InputError("The model's correlations are for dwells of which none is missed. Plot the residuals.")
         signals = self._durations(level) if self.has_durations else self.values(records)
         if self.common_symbol is not None:
             signals = [(each == self.common_symbol) + 0 * each for each in signals]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bimarkov.analysis import wait_bounds
+from bimarkov.analysis import missed_bounds, wait_bounds
 from bimarkov.analysis.bounds import Parts
 from bimarkov.analysis.goodness import Goodness, goodness
 from bimarkov.analysis.sample_bounds import of_samples
@@ -87,6 +87,8 @@ def _bounds(model: Model, records: Sequence[Any], rng: np.random.Generator) -> P
         return wait_bounds.of_durations(model, records)
     if isinstance(model, DiscreteChain) and not isinstance(records[0], Dwells):
         return wait_bounds.of_runs(model, records)
+    if isinstance(model, LevelModel) and any(record.dead_time or record.critical_time for record in records):
+        return missed_bounds.of_dwells(model, records)
     if isinstance(model, LevelModel | DiscreteChain):
         return wait_bounds.of_dwells(model, records)
     if isinstance(records[0], Counts):

@@ -82,11 +82,11 @@ def _some_gaps(record: Arrivals, begin: int, end: int, resolution: float | None)
 
 def part(record: Record, begin: int, end: int) -> Record:
     """Observations `begin` to `end` of a record."""
-    wanted, to_the_end = slice(begin, end), end >= len(record)
+    wanted, _to_the_end = slice(begin, end), end >= len(record)
     if isinstance(record, Arrivals):
         return _some_gaps(record, begin, end, record.resolution)
     if isinstance(record, Dwells):
-        return Dwells(record.levels[wanted], record.durations[wanted], bool(record.censored and to_the_end))
+        return record.part(begin, end)
     if isinstance(record, Counts):
         return Counts(record.counts[wanted], record.width)
     return Series(record.values[wanted])

@@ -8,6 +8,7 @@ from typing import Any
 
 from bimarkov.arrays import Seed
 from bimarkov.data import as_records
+from bimarkov.data.dead_time import require_declared_dead_time
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 from bimarkov.fitting.constrained.parametric import Parametric, checked_conditions
 from bimarkov.fitting.constrained.region import checked_constraints
@@ -21,6 +22,7 @@ from bimarkov.fitting.search import Settings
 from bimarkov.fitting.wild import NONE_WILD, describe_wild, find_wild, without
 from bimarkov.models import checks
 from bimarkov.models.base import Model
+from bimarkov.models.discrete_chain import DiscreteChain
 
 
 def fit(
@@ -72,6 +74,8 @@ def fit(
     each = checked_conditions(model, conditions, len(given)) if isinstance(model, Parametric) else ()
     screens = checks.choice(wild or ("keep" if method == "em" else "missing"), "wild", ("missing", "keep")) == "missing"
     start = model(**each[0]) if isinstance(model, Parametric) else model
+    if start != "discrete" and not isinstance(start, DiscreteChain):  # whole steps have a shortest by nature
+        require_declared_dead_time(given)
     set_aside = find_wild(given, start, shape.get("channel")) if screens else {}
     job = Job(without(given, set_aside), model, settings, shape, starts, each)
     if open_sizes(job):

@@ -56,6 +56,8 @@ WHOLE_NAMES = {
     "width": "width binwidth",
     "resolution": "resolution",
     "censored": "censored",
+    "dead_time": "deadtime",
+    "critical_time": "criticaltime",
 }
 
 

@@ -20,7 +20,7 @@ ROLES_OF_KIND = {
     "counts": ("counts",),
     "series": ("values", "counts", "levels"),
 }
-SIDE_ROLES = ("width", "resolution", "censored", "index", "groups")
+SIDE_ROLES = ("width", "resolution", "dead_time", "critical_time", "censored", "index", "groups")
 GROUP_WORDS = {"id", "group", "neuron", "cell", "patch", "subject", "session", "run", "trial", "record", "trace"}
 
 

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from bimarkov.errors import InputError
-from bimarkov.io import frames, variables, workbooks
+from bimarkov.io import axon, frames, variables, workbooks
+from bimarkov.io.axon import Sweeps
 from bimarkov.io.content import Text, check_size, decoded, read_bytes
 from bimarkov.io.database import database
 from bimarkov.io.options import Options
+from bimarkov.io.recordings import Intervals, intervals_in
 from bimarkov.io.table import Table
 from bimarkov.io.text_table import TextTable
 from bimarkov.io.typed_table import Typed, TypedTable
@@ -37,6 +39,15 @@ FORMATS_OF_OPTION = {
 @contextmanager
 def open_table(source: Any, options: Options) -> Iterator[Table]:
     """The table in a file or a data frame, for the length of the block."""
+    with open_source(source, options) as opened:
+        if not isinstance(opened, Table):
+            raise InputError(f"{opened.name} is a single-channel recording. Give a table.")
+        yield opened
+
+
+@contextmanager
+def open_source(source: Any, options: Options) -> Iterator[Table | Intervals | Sweeps]:
+    """The same, or else a single-channel recording."""
     if isinstance(source, str | os.PathLike):
         name = "standard input" if source == "-" else os.fspath(source)
         cells = _file_cells(read_bytes(os.fspath(source), name), name, options)
@@ -44,6 +55,9 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
         name = f"the {type(source).__name__}"
         _refuse_stray_options(options, name, "frame")
         cells = frames.columns_of(source, name)
+    if isinstance(cells, Intervals | Sweeps):
+        yield cells
+        return
     with database() as (connection, scratch):
         if isinstance(cells, Text):
             yield TextTable(cells, name, options, connection, scratch)
@@ -51,7 +65,14 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
             yield TypedTable(cells, name, options, connection)
 
 
-def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Typed]:
+def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Typed] | Intervals | Sweeps:
+    if content.startswith(axon.SIGNATURES):
+        _refuse_all_but(options, name, "kind", "column")
+        with _blaming_the_file(name, ".abf"):
+            return axon.read_abf(content, name, options.column)
+    if intervals := intervals_in(content, name, options.encoding):
+        _refuse_all_but(options, name, "kind", "dead_time", "encoding")
+        return intervals
     with _blaming_the_file(name, "zip"):
         form = _format(content, name)
     _refuse_stray_options(options, name, form)
@@ -73,6 +94,12 @@ def _format(content: bytes, name: str) -> str:
     if all(member.endswith(".npy") for member in archive.namelist()):
         return ".npz"
     raise InputError(f"{name} is a zip archive, but not .xlsx or .npz. Unpack it, or save the table as CSV.")
+
+
+def _refuse_all_but(options: Options, name: str, *allowed: str) -> None:
+    for option, value in vars(options).items():
+        if option not in allowed and value != getattr(Options, option):
+            raise InputError(f"The option {option} is for tables, and {name} is a recording. Leave it out.")
 
 
 def _refuse_stray_options(options: Options, name: str, form: str) -> None:

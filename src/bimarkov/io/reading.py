@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bimarkov.errors import InputError
+from bimarkov.io.axon import Sweeps
 from bimarkov.io.choice import Choice, choose
-from bimarkov.io.opening import open_table
-from bimarkov.io.options import KINDS, Column, Kind, Options
+from bimarkov.io.opening import open_source
+from bimarkov.io.options import KINDS, Column, Kind, Options, listed
+from bimarkov.io.recordings import Intervals
 from bimarkov.io.records import Records
 from bimarkov.io.table import Table
 
@@ -24,12 +27,14 @@ class Reading:
         kind: The kind that it was read as.
         description: One line on how it was read.
         role: What the name of its column says that it holds, such as "levels" or "counts", or None.
+        dt: The time between a series' samples, if the file gives it.
     """
 
     data: Any
     kind: Kind
     description: str
     role: str | None
+    dt: float | None = None
 
 
 def read(
@@ -38,10 +43,11 @@ def read(
     column: Column | Sequence[Column] | None = None,
     **options: Any,
 ) -> Any:
-    """Read a text table, or a Parquet, .npy, .npz, .mat or .xlsx file; any may be gzipped.
+    """Read a text table, or a Parquet, .npy, .npz, .mat, .xlsx, .scn, .dwt or .abf file; any may be gzipped.
 
     Returns `Arrivals` for times and gaps, `Dwells`, `Counts`, or an array for a series; and a list of those if a
-    column groups the rows. Whatever the file leaves ambiguous is an error that names the option to settle it.
+    column groups the rows, or a recording has segments.
+    Whatever the file leaves ambiguous is an error that names the option to settle it.
 
     Args:
         path: The file; "-" for standard input; or a pandas or Polars frame or column, or an array.
@@ -63,11 +69,27 @@ def read_table(
     """Like `read`, but say how the file was read. `among` lists the kinds of data that the caller can use."""
     settings = Options(kind, column, **options)
     kinds = settings.kinds(among)
-    with open_table(path, settings) as table:
+    with open_source(path, settings) as table:
+        if not isinstance(table, Table):
+            return _recording(table, settings, kinds)
         choice = choose(table, kinds)
-        records = Records(table, choice).all()
+        records = (maker := Records(table, choice)).all()
         data = records[0] if choice.group is None else records
-        return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]])
+        return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]], maker.step)
+
+
+def _recording(source: Intervals | Sweeps, options: Options, kinds: Sequence[Kind]) -> Reading:
+    kind: Kind = "series" if isinstance(source, Sweeps) else "dwells"
+    if kind not in kinds:
+        raise InputError(f"{source.name} holds {kind}, not {listed(kinds)}. Choose a model and options for those.")
+    records: Sequence[Any]
+    if isinstance(source, Sweeps):
+        records, notes, dt = source.samples, [source.description], source.dt
+    else:
+        records, notes, dt = source.records(options.dead_time), source.notes, None
+    parts = [f"Read {sum(map(len, records)):,} {UNITS[kind]} from {source.name}"]
+    parts += [f"{len(records):,} segments"] * (len(records) > 1)
+    return Reading(records if len(records) > 1 else records[0], kind, "; ".join(parts + notes) + ".", None, dt)
 
 
 def _describe(table: Table, choice: Choice, records: list[Any]) -> str:

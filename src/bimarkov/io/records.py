@@ -24,6 +24,7 @@ class Records:
 
     def __init__(self, table: Table, choice: Choice) -> None:
         self.table, self.choice, self.options, self.column = table, choice, table.options, choice.columns[0]
+        self.step: float | None = None  # between the samples of the last series
 
     def all(self) -> list[Any]:
         """A record for each group of rows, in order of first appearance."""
@@ -90,7 +91,10 @@ class Records:
             )
         if len(dwells) < len(rows):
             self.table.note("neighbours in one level merged")
-        return dwells
+        dead_time, critical_time = self._constant("dead_time", rows), self._constant("critical_time", rows)
+        if dead_time is not None or critical_time is not None:
+            dwells = Dwells(dwells.levels, dwells.durations, dwells.censored, dead_time, critical_time)
+        return dwells if self.options.dead_time is None else dwells.impose_dead_time(self.options.dead_time)
 
     def counts(self, rows: Integers) -> Counts:
         """Counts, whose width is given, in a column, or the step of the table's times."""
@@ -108,7 +112,7 @@ class Records:
 
     def series(self, rows: Integers) -> NDArray[Any]:
         """A plain array of samples."""
-        rows, positions, _ = self._on_grid(rows)
+        rows, positions, self.step = self._on_grid(rows)
         with self._placed(rows):
             values = np.array(Series(self._samples[rows]).values)
         return values if positions is None else self._spread(values, positions)

@@ -20,16 +20,23 @@ from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.cells import MONTH, TOTAL, sort_of
 from bimarkov.io.database import database, literal
+from bimarkov.io.recordings import write_dwt
 
 MISTAKEN = rf"true|false|{MONTH}[-/ ]?\d.*"
 MISTAKEN_IN_A_ROW = rf"{MISTAKEN}|(?:{TOTAL})\b.*"
 OTHER_FORMATS = (".parquet", ".npy", ".npz", ".mat", ".xlsx", ".xls")
 # What a record holds in a column that only other records need.
-DEFAULTS = {"batch_size": 1, "censored": 0, "resolution": np.nan}
+DEFAULTS = {"batch_size": 1, "censored": 0, "resolution": np.nan, "dead_time": np.nan, "critical_time": np.nan}
 
 
 def write(data: Any, path: str | os.PathLike[str]) -> None:
-    """Write one record or a list of them as CSV that `read` gives back with no options. "-" is standard output."""
+    """Write one record or a list of them as CSV that `read` gives back with no options. "-" is standard output.
+
+    A name that ends in .dwt gets QuB's format instead.
+    """
+    if os.fspath(path).lower().endswith(".dwt"):
+        write_dwt(data, path)
+        return
     records, several = as_records(data)
     tables = [_columns(record) for record in records]
     lengths = [len(next(iter(table.values()))) for table in tables]
@@ -61,7 +68,10 @@ def _columns(record: Record) -> dict[str, Any]:
             columns["resolution"] = record.resolution
         return columns | _censoring(len(record) + 1, record.tail > 0)
     if isinstance(record, Dwells):
-        return {"level": record.levels, "duration": record.durations} | _censoring(len(record), record.censored)
+        columns = {"level": record.levels, "duration": record.durations}
+        columns |= {"dead_time": record.dead_time} if record.declares_dead_time else {}
+        columns |= {"critical_time": record.critical_time} if record.critical_time else {}
+        return columns | _censoring(len(record), record.censored)
     if isinstance(record, Counts):
         counts = record.counts
         return {"count": counts if np.isnan(counts).any() else counts.astype(np.int64), "width": record.width}

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.data import Dwells, Record
+from bimarkov.data.checks import span
 from bimarkov.errors import InputError
 from bimarkov.models import checks, levels
 from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
 from bimarkov.models.dwell_encoding import DwellEncoding
 from bimarkov.models.encoding import Arrays, Encoding, joined, wrong_data
+
+if TYPE_CHECKING:
+    from bimarkov.models.missed.laws import ApparentLaw
 
 
 class LevelModel(ContinuousModel):
@@ -36,6 +40,14 @@ class LevelModel(ContinuousModel):
         """Whether the phase is Markov by itself, whatever the initial law (2.1.5). The levels must be of one size."""
         return levels.phase_is_markov(self.G, self.phases)
 
+    def apparent_dwell(self, level: Any, dead_time: float) -> ApparentLaw:
+        """The long-run law of a stay in one of two levels, as a recorder with this dead time shows it."""
+        from bimarkov.models.missed.apparent import Apparent
+        from bimarkov.models.missed.laws import ApparentLaw
+
+        view, index = Apparent(self, span(dead_time, "dead_time")), levels.level_index(self.labels, level)
+        return ApparentLaw(view.levels[index], view.entry(index).value[0])
+
     def encode(self, records: Sequence[Record]) -> Encoding[Any]:
         return self._encode_with_stops(records, None)
 
@@ -44,6 +56,14 @@ class LevelModel(ContinuousModel):
             raise wrong_data(self, records, "Dwells(levels, durations)")
         edges = np.cumsum([0, *map(len, records)])
         indices = levels.level_indices(self.labels, joined([record.levels for record in records]), edges, "dwell")
+        if any(record.dead_time or record.critical_time for record in records):
+            from bimarkov.models.missed.encoding import MissedEncoding  # which loads scipy.linalg
+
+            if times is not None:
+                raise InputError(
+                    "With a dead time or a critical time, states are known only as dwells end. Leave out at."
+                )
+            return MissedEncoding(self, records, indices)
         censored = np.array([record.censored for record in records])
         return DwellEncoding(self, indices, [record.durations for record in records], censored, times)
 

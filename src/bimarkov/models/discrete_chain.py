@@ -114,6 +114,7 @@ class DiscreteChain(SteppedModel):
 
     def encode(self, records: Sequence[Any]) -> Encoding[Any]:
         if isinstance(records[0], Dwells):
+            records[0].require_ideal("A discrete chain")
             return RunEncoding(self, records)
         if not isinstance(records[0], Series):
             raise wrong_data(self, records, "an array of levels, or Dwells in whole steps")

@@ -100,6 +100,7 @@ class EventFeed(Feed[ContinuousModel]):
         if self._dwells:
             if not isinstance(data, Dwells):
                 raise wrong_data(self.start, [type(data)], "Dwells(levels, durations)")
+            data.require_ideal("A stream")
             return self._encode_dwells(data)
         record = as_events(data)
         if not isinstance(record, Arrivals):

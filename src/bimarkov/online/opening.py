@@ -84,6 +84,7 @@ def joined(pieces: list[Any]) -> Record:
     if isinstance(pieces[0], Series):
         return Series(end_to_end(pieces)[0])
     if isinstance(pieces[0], Dwells):
+        pieces[-1].require_ideal("A stream")
         for before, piece in pairwise(pieces):
             if not before.censored and before.levels[-1] == piece.levels[0]:
                 raise InputError(f"Dwell 0 is in level {piece.levels[0]}, as is the one before. Give that as censored.")

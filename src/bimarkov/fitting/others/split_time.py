@@ -94,6 +94,7 @@ def _of_arrivals(record: Arrivals, length: float, tick: float) -> Iterator[Recor
 
 
 def _of_dwells(record: Dwells, length: float) -> Iterator[Record]:
+    record.require_ideal("The split-time likelihood")
     ends = np.cumsum(record.durations)
     for begin, end in _cuts(ends[-1], length):
         first, last = np.searchsorted(ends, begin, side="right"), np.searchsorted(ends, end)

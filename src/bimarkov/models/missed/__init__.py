@@ -1,0 +1,1 @@
+"""The likelihood of dwells from a recorder with a dead time (Hawkes, Jalali and Colquhoun)."""
