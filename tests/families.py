@@ -142,6 +142,8 @@ def discrete_twin(model, series):
 
 def _log_densities(channel, y, k):
     """Those of a series under the channel's law k."""
+    if isinstance(channel, bm.Brownian):
+        return stats.norm.logpdf(y, channel.levels[k] * channel.dt, channel.beta * np.sqrt(channel.dt))
     if isinstance(channel, bm.Poisson):
         return stats.poisson.logpmf(y, channel.rates[k])
     if isinstance(channel, bm.Categorical):
@@ -327,6 +329,15 @@ CASES = {
         stays,
         levels=2,
         phases=[2, 1],
+        dt=0.1,
+    ),
+    "hidden-brownian": _in_steps_case(
+        bm.HiddenChain(bm.ContinuousChain(generator([[0, 1], [2, 0]])), bm.Brownian([4, 12], 0.8), 0.1),
+        bm.HiddenChain(bm.ContinuousChain(generator([[0, 4], [4, 0]])), bm.Brownian([0, 9], 2), 0.1),
+        stays,
+        levels=2,
+        phases=1,
+        channel="brownian",
         dt=0.1,
     ),
 }

@@ -4,7 +4,7 @@ from bimarkov.analysis.canonical import CanonicalForm, canonical_form, minimal_o
 from bimarkov.analysis.embedding import Embedding, embed
 from bimarkov.analysis.equivalence import equivalent
 from bimarkov.analysis.residuals import Residuals, residuals
-from bimarkov.data import Arrivals, Counts, Dwells
+from bimarkov.data import Arrivals, Counts, Dwells, Series
 from bimarkov.errors import (
     ConstraintError,
     ConvergenceWarning,
@@ -28,7 +28,7 @@ from bimarkov.io.checkpoints import resume
 from bimarkov.io.model_files import load
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
 from bimarkov.models.base import Model
-from bimarkov.models.channels import Autoregression, Categorical, Channel, Gaussian, Poisson
+from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.base import Forecast
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
 from bimarkov.models.discrete_chain import DiscreteChain
@@ -54,6 +54,7 @@ __all__ = [
     "MMPP",
     "Arrivals",
     "Autoregression",
+    "Brownian",
     "CanonicalForm",
     "Categorical",
     "CausalStatistics",
@@ -85,6 +86,7 @@ __all__ = [
     "Residuals",
     "RydenRecursion",
     "ScoreRecursion",
+    "Series",
     "SetAsideWarning",
     "Statistics",
     "StreamFilter",

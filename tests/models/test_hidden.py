@@ -341,7 +341,7 @@ def test_an_impossible_sample_is_named():
         (lambda: bm.Categorical([[0.5, 0.6]]), "sums to 1.1"),
         (lambda: bm.HiddenChain(bm.DiscreteChain(H), bm.Poisson([1, 2])), "2 laws, but the chain has 3 levels"),
         (lambda: bm.HiddenChain(bm.DiscreteChain(H), bm.Poisson([1, 2, 3]), dt=1), "Leave dt out"),
-        (lambda: bm.HiddenChain(bm.ContinuousChain(H - np.eye(3)), bm.Poisson([1, 2, 3])), "dt is None"),
+        (lambda: bm.HiddenChain(bm.ContinuousChain(H - np.eye(3)), bm.Poisson([1, 2, 3]), dt=0), "dt is 0"),
         (lambda: bm.HiddenChain.from_hmmlearn(hmm.GaussianHMM(2)), "has no means_"),
         (lambda: bm.HiddenChain.from_hmmlearn(hmm.GMMHMM(2)), "no counterpart"),
     ],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, pdtr, softmax
@@ -10,7 +11,7 @@ from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, grid_step, 
 from bimarkov.analysis.words import process_of
 from bimarkov.arrays import Floats
 from bimarkov.data import Series
-from bimarkov.models.channels import Autoregression, Categorical, Channel, Gaussian, Poisson
+from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.emissions import present
 from bimarkov.models.channels.gaussian import patterns_of
 from bimarkov.models.series_encoding import end_to_end
@@ -89,6 +90,11 @@ def _gaussian(channel: Gaussian, weights: Floats, samples: Floats, steps: Floats
             bounds[component][:, rows] = _normal(softmax(logs, axis=1), z, steps[component] / scales[place])
             logs -= z**2 / 2 + np.log(scales[place])
     return [Bounds(*pair) for pair in bounds]
+
+
+@_bounds.register
+def _increments(channel: Brownian, *arguments: Any) -> Sequence[Bounds]:
+    return _bounds(channel.gaussian, *arguments)
 
 
 def _normal(weights: Floats, scores: Floats, steps: Floats) -> Bounds:

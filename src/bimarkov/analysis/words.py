@@ -14,7 +14,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
-from bimarkov.models.channels import Autoregression, Categorical, Channel, Gaussian
+from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.levels import level_of_states
@@ -78,6 +78,7 @@ def _signs(channel: Channel, laws: Any) -> dict[Hashable, Floats]:
 
 def _law_name(channel: Channel, law: int) -> tuple[Any, ...]:
     """The law's family and parameters, written the same way however the channel holds them."""
+    channel = channel.gaussian if isinstance(channel, Brownian) else channel
     family, parts = channel.family or type(channel).__name__, [values[law] for values in channel.free.values()]
     if isinstance(channel, Autoregression):
         family, parts = "gaussian", [channel.intercepts[law], parts[1], np.trim_zeros(channel.coefficients[law], "b")]

@@ -37,7 +37,7 @@ class Hidden:
     """
 
     levels: str | None = None
-    channel: Literal["gaussian", "poisson", "categorical", "autoregression"] | None = None
+    channel: Literal["gaussian", "poisson", "categorical", "autoregression", "brownian"] | None = None
     covariance: Literal["full", "diagonal"] | None = None
     lags: int | None = None
     dt: float | None = None

@@ -1,4 +1,4 @@
-"""Samples at equal steps."""
+"""Samples at equal steps, or at given times."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -7,23 +7,26 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.data.checks import LARGEST_COPY, as_array, floats, owned, require
+from bimarkov.arrays import Floats
+from bimarkov.data.checks import LARGEST_COPY, EntryError, as_array, floats, owned, require
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 
 
 class Series(Value):
-    """A sampled series: the form that arrays, lists and data frames take inside the library.
+    """A sampled series. Arrays, lists and data frames become one by themselves; make it to give the samples' `times`.
 
     Attributes:
         values: Floats with NaN for a missing sample, of shape (samples,) or (samples, channels); or string labels.
         index: The index of the pandas object that the values came from, or None.
+        gaps: The time from the sample before to each, in seconds if they were dates; None for equal steps.
     """
 
     values: NDArray[Any]
     index: Any
+    gaps: Floats | None
 
-    def __init__(self, values: Any) -> None:
+    def __init__(self, values: Any, times: Any = None) -> None:
         array = as_array(values, "series", dimensions=2)
         if not array.size:
             raise InputError("The series is empty. Give at least one sample.")
@@ -32,7 +35,15 @@ class Series(Value):
         else:
             array = floats(array, "series")
             require(array, lambda x: ~np.isinf(x), "series", "A sample must be finite. Use NaN for a missing one.")
-        self._hold(values=array, index=values.index if hasattr(values, "iloc") else None)
+        gaps = None if times is None else _gaps(times, len(array))
+        self._hold(values=array, index=values.index if hasattr(values, "iloc") else None, gaps=gaps)
+
+    def with_values(self, values: NDArray[Any], part: slice = slice(None)) -> "Series":
+        """Other samples, taken at the times of this series or of a part of it."""
+        series = Series(values)
+        if self.gaps is not None:
+            series._hold(gaps=np.append(0.0, self.gaps[part][1:]))
+        return series
 
     @classmethod
     def several(cls, arrays: Sequence[NDArray[Any]]) -> list[Self] | None:
@@ -48,7 +59,7 @@ class Series(Value):
             return None
         records = [object.__new__(cls) for _ in arrays]
         for record, (begin, end) in zip(records, pairwise(edges), strict=True):
-            record.__dict__.update(values=values[begin:end], index=None)
+            record.__dict__.update(values=values[begin:end], index=None, gaps=None)
         return records
 
     def __len__(self) -> int:
@@ -56,4 +67,18 @@ class Series(Value):
 
     def __repr__(self) -> str:
         channels = f" of {self.values.shape[1]} channels" if self.values.ndim == 2 else ""
-        return f"Series({len(self):,} samples{channels})"
+        return f"Series({len(self):,} samples{channels}{' with times' * (self.gaps is not None)})"
+
+
+def _gaps(times: Any, count: int) -> Floats:
+    """Differences are taken before conversion, so that dates and whole numbers lose no digit."""
+    stamps = as_array(times, "times")
+    if len(stamps) != count:
+        raise InputError(f"There are {len(stamps):,} times for {count:,} samples. Give one for each.")
+    stamps = stamps.astype(np.int64) if stamps.dtype.kind in "ui" else stamps
+    stamps = stamps if stamps.dtype.kind in "iMm" else floats(stamps, "times")
+    require(stamps, np.isfinite, "times", "Give every sample a time, or remove the sample.")
+    gaps = floats(np.diff(stamps, prepend=stamps[:1]), "times")
+    for at in np.flatnonzero(gaps < 0)[:1]:
+        raise EntryError("times", (int(at),), stamps[at], "That is before the time above it. Sort the samples by time.")
+    return gaps

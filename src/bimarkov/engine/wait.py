@@ -46,6 +46,7 @@ class Wait(NamedTuple):
     factors: Floats
     terms: Integers
     sum_count: int
+    row: int = 1  # of the observation, which holds t
 
     @classmethod
     def of(cls, moves: Floats, exits: Floats, longest: float, bounds: Floats) -> Wait:
@@ -125,14 +126,16 @@ class Wait(NamedTuple):
         return np.minimum(np.maximum(narrow(totals[:, 0]), 0.0), 1e280) / self.speeds[:, None, None]
 
     def widened(self) -> Wait:
-        return self.tabulated(self.units, self.exits, self.speeds, self.bounds, self.shifts.shape[1], WIDE)
+        wide = self.tabulated(self.units, self.exits, self.speeds, self.bounds, self.shifts.shape[1], WIDE)
+        return wide._replace(row=self.row)
 
 
 @inline
 def _split(wait: Wait, seen: Rows, a: int) -> tuple[Lanes, Lanes, int, int]:
     """The whole units and the fraction waited in level `a`, and how many digits and series terms they need."""
     bounds = entries(wait.bounds)
-    time = where(seen[0] >= bounds[a], where(seen[0] < bounds[a + 1], seen[1], 0.0), 0.0) * entries(wait.speeds)[a]
+    time = where(seen[0] >= bounds[a], where(seen[0] < bounds[a + 1], seen[wait.row], 0.0), 0.0)
+    time *= entries(wait.speeds)[a]
     longest, digits, reach = greatest(time), 0, 1.0
     while reach <= longest and digits < wait.shifts.shape[1]:
         digits, reach = digits + 1, reach * 2.0

@@ -89,4 +89,4 @@ def part(record: Record, begin: int, end: int) -> Record:
         return record.part(begin, end)
     if isinstance(record, Counts):
         return Counts(record.counts[wanted], record.width)
-    return Series(record.values[wanted])
+    return record.with_values(record.values[wanted], wanted)

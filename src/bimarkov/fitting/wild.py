@@ -50,7 +50,7 @@ def without(records: list[Any], wild: dict[int, Integers]) -> list[Any]:
     for number, indices in wild.items():
         values = records[number].values.copy()
         values[indices] = np.nan
-        result[number] = Series(values)
+        result[number] = records[number].with_values(values)
     return result
 
 

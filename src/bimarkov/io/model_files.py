@@ -14,7 +14,7 @@ from bimarkov.io.atomic import replacing
 from bimarkov.io.laws import LAWS
 from bimarkov.io.options import listed
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
-from bimarkov.models.channels import Autoregression, Categorical, Gaussian, Poisson
+from bimarkov.models.channels import Autoregression, Brownian, Categorical, Gaussian, Poisson
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
 from bimarkov.models.described import Described
 from bimarkov.models.discrete_chain import DiscreteChain
@@ -28,7 +28,7 @@ MAX_LISTS = 2**22  # likewise; each takes 20 times its bytes once parsed
 CHAINS: dict[str, Any] = {cls.family: cls for cls in (ContinuousChain, MMMP, DiscreteChain)}
 MODELS: dict[str, Any] = {cls.family: cls for cls in (MMPP, MAP, BMAP, HiddenChain, PhaseType)} | CHAINS
 MODELS["discrete-phase-type"] = DiscretePhaseType
-CHANNELS: dict[str, Any] = {str(cls.family): cls for cls in (Gaussian, Poisson, Categorical, Autoregression)}
+CHANNELS: dict[str, Any] = {str(cls.family): cls for cls in (Gaussian, Poisson, Categorical, Autoregression, Brownian)}
 PARTS = {"chain": CHAINS, "channel": CHANNELS}  # fields that hold a family and its keywords in turn
 LIMIT = f"{MAX_BYTES >> 20} MiB or {MAX_LISTS:,} rows"
 REMEDY = "Give a file written by model.save or by bimarkov fit -o."

@@ -118,7 +118,7 @@ class DiscreteChain(SteppedModel):
             return RunEncoding(self, records)
         if not isinstance(records[0], Series):
             raise wrong_data(self, records, "an array of levels, or Dwells in whole steps")
-        return self.encode_series(records) if has_gaps(records) else StepEncoding(self, records)
+        return self.encode_series(records) if has_gaps(records) else StepEncoding(self, self._series(records))
 
     def encode_series(self, records: Sequence[Record]) -> SeriesEncoding:
         return GappyEncoding(self, self._series(records))

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Record
+from bimarkov.arrays import Floats, Integers, Seed
+from bimarkov.data import Record, Series, as_records
 from bimarkov.data.checks import span
 from bimarkov.engine.exponential import Exponential
 from bimarkov.errors import InputError
+from bimarkov.models import checks
+from bimarkov.models.base import MOST_SIMULATED
 from bimarkov.models.channels.base import Channel
 from bimarkov.models.continuous import reordered
 from bimarkov.models.continuous_chain import ContinuousChain, LevelModel
@@ -20,13 +22,16 @@ from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.domains import Domain
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
 from bimarkov.models.levels import level_of_states
+from bimarkov.models.series_encoding import SeriesEncoding
 from bimarkov.models.stepped import SteppedModel
+from bimarkov.models.timed_encoding import TimedEncoding, states_at
 
 
 class HiddenChain(SteppedModel):
     """A chain that is seen only through a channel, which has a law for each level or for each state.
 
-    The chain is a `DiscreteChain`, or a `ContinuousChain` or `MMMP` that is sampled every `dt`.
+    The chain is a `DiscreteChain`, or a `ContinuousChain` or `MMMP` that is sampled every `dt`. Without `dt`, a
+    continuous chain takes a `Series` with times. `step="euler"` puts `I + G dt` in place of `exp(G dt)`, as in (9.25).
 
     >>> from bimarkov import Gaussian
     >>> model = HiddenChain(DiscreteChain([[0.9, 0.1], [0.2, 0.8]]), Gaussian(means=[0, 5], variances=1))
@@ -36,10 +41,13 @@ class HiddenChain(SteppedModel):
 
     family = "hidden"
     dt: float | None
+    step: str
     _chain: DiscreteChain | LevelModel  # these two give the structure; their parameters may be out of date
     _channel: Channel
 
-    def __init__(self, chain: DiscreteChain | LevelModel, channel: Channel, dt: Any = None) -> None:
+    def __init__(
+        self, chain: DiscreteChain | LevelModel, channel: Channel, dt: Any = None, step: str = "exact"
+    ) -> None:
         if not isinstance(chain, DiscreteChain | LevelModel):
             raise InputError(f"chain is a {type(chain).__name__}. Give a DiscreteChain, ContinuousChain or MMMP.")
         if not isinstance(channel, Channel):
@@ -54,11 +62,14 @@ class HiddenChain(SteppedModel):
         dt = None if dt is None else span(dt, "dt")
         if isinstance(chain, DiscreteChain) and dt is not None:
             raise InputError(f"dt is {dt:g}, but a DiscreteChain takes one step for each sample. Leave dt out.")
-        if isinstance(chain, LevelModel) and not dt:
-            raise InputError(f"dt is {dt}, but the chain runs in continuous time. Give the time between samples.")
-        self._set(
-            chain.free | channel.free, _chain=chain, _channel=channel, dt=dt, phases=chain.phases, labels=chain.labels
-        )
+        if dt == 0:
+            raise InputError("dt is 0, but the chain runs in continuous time. Give the time between samples.")
+        if checks.choice(step, "step", ("exact", "euler")) == "euler":
+            if dt is None or not isinstance(chain, ContinuousChain):
+                raise InputError("Euler's step needs a ContinuousChain and dt. Give them, or leave step out.")
+            _euler_step(chain.G, dt)
+        parts = {"_chain": chain, "_channel": channel.sampled_every(dt), "dt": dt, "step": step}
+        self._set(chain.free | channel.free, **parts, phases=chain.phases, labels=chain.labels)
 
     @classmethod
     def from_hmmlearn(cls, model: Any) -> HiddenChain:
@@ -88,8 +99,16 @@ class HiddenChain(SteppedModel):
         return Exponential(self.chain.links, self.dt or 0.0)
 
     @property
+    def is_timed(self) -> bool:  # type: ignore[override]
+        return self.dt is None and self._chain.family != DiscreteChain.family
+
+    @cached_property
     def P(self) -> Floats:
-        return self.chain.H if isinstance(self.chain, DiscreteChain) else self._exponential.matrix
+        if isinstance(self.chain, DiscreteChain):
+            return self.chain.H
+        if self.dt is None:
+            raise InputError("This needs samples at equal steps, but the model has no dt. Give it one.")
+        return _euler_step(self.chain.G, self.dt) if self.step == "euler" else self._exponential.matrix
 
     @property
     def links(self) -> Floats:
@@ -100,7 +119,9 @@ class HiddenChain(SteppedModel):
         return self.chain.dwell(level)
 
     def arguments(self) -> dict[str, Any]:
-        return {"chain": self.chain, "channel": self.channel, "dt": self.dt}
+        return {"chain": self.chain, "channel": self.channel, "dt": self.dt} | (
+            {} if self.step == "exact" else {"step": self.step}
+        )
 
     def domains(self) -> dict[str, Domain]:
         return self.chain.domains() | self.channel.domains()
@@ -120,10 +141,26 @@ class HiddenChain(SteppedModel):
         free = reordered(chain.free, order, {"H": (0, 1), "G": (0, 1)})
         chain = chain.unchecked(free, phases=tuple(self.phases[level] for level in by_level), labels=self.labels)
         laws = by_level if len(self.channel) == len(self.phases) else order
-        return type(self)(chain, self.channel.take(laws), self.dt)
+        return type(self)(chain, self.channel.take(laws), self.dt, self.step)
 
     def encode(self, records: Sequence[Record]) -> Encoding[Any]:
         return self.encode_series(records)
+
+    def encode_series(self, records: Sequence[Record]) -> SeriesEncoding:
+        return (TimedEncoding if self.is_timed else SeriesEncoding)(self, self._series(records))
+
+    def forecast(self, data: Any, horizon: Any = 1) -> Any:
+        """The law of a later sample, as a `Forecast`. For samples with times, `horizon` is the time until the next."""
+        if not self.is_timed:
+            return super().forecast(data, horizon)
+        (records, several), still = as_records(data), np.eye(sum(self.phases))
+        results = [
+            self.channel.forecast(state, still, self.laws, record.values, 1)
+            for state, record in zip(
+                self.predict(records, span(horizon, "horizon")), self._series(records), strict=True
+            )
+        ]
+        return results if several else results[0]
 
     def start_in_time(self) -> Start:
         return self.chain.start_in_time()
@@ -132,9 +169,17 @@ class HiddenChain(SteppedModel):
         chain = self.chain
         if isinstance(chain, DiscreteChain):
             return chain.chain_findings(pull, last_states)
-        gradient = self._exponential.pull_back(pull)
-        on_moves, occupation = np.array([gradient, gradient]), gradient.diagonal()
-        return Findings(chain.evidence(on_moves, occupation), lambda: chain.tallies(on_moves, occupation))
+        if self.step == "exact":
+            return self.rate_findings(self._exponential.pull_back(pull))
+        gradient = pull * cast(float, self.dt)
+        evidence, statistics = self.rate_findings(gradient, np.vecdot(self.P, gradient))
+        return Findings({"G": evidence["G"]._replace(gradient=gradient - gradient.diagonal()[:, None])}, statistics)
+
+    def rate_findings(self, gradient: Floats, occupation: Floats | None = None) -> Findings:
+        """From the gradient for every entry of a continuous chain's generator, whose diagonal is the occupation."""
+        chain, on_moves = cast(LevelModel, self.chain), np.array([gradient, gradient])
+        times = gradient.diagonal() if occupation is None else occupation
+        return Findings(chain.evidence(on_moves, times), lambda: chain.tallies(on_moves, times))
 
     def decoded(self, states: Integers) -> Any:
         plain = self.labels == tuple(range(sum(self.phases)))
@@ -143,6 +188,26 @@ class HiddenChain(SteppedModel):
     def _by_constructor_name(self, gradient: Arrays) -> Arrays:
         return self.channel.by_constructor_name(gradient)
 
+    def simulate(self, n: int, rng: Seed = None, states: bool = False, times: Any = None) -> Any:
+        """A record of n samples, which a continuous chain without `dt` takes at the n `times`."""
+        if times is None and not self.is_timed:
+            return super().simulate(n, rng, states)
+        [blank] = self._series([Series(np.zeros(checks.whole_number(n, "n", 1, MOST_SIMULATED)), times)])
+        generator = checks.generator(rng)
+        path = states_at(cast(LevelModel, self.chain), np.cumsum(np.asarray(blank.gaps)), generator)
+        series = blank.with_values(self.channel.sample(self.laws[path], generator))
+        return (series, path) if states else series
+
     def _simulate(self, n: int, rng: np.random.Generator, states: bool) -> tuple[Any, Any]:
         path = self._simulate_states(n, rng)
         return self.channel.sample(self.laws[path], rng), path
+
+
+def _euler_step(G: Floats, dt: float) -> Floats:
+    fastest = -G.diagonal().min()
+    if fastest * dt > 1:
+        raise InputError(
+            f"dt is {dt:g}, too large for Euler's step: a state is left at the rate {fastest:g}, so dt may be at most "
+            f"{1 / fastest:g}. Use a smaller dt, or leave step out for the exact one."
+        )
+    return np.eye(len(G)) + dt * G

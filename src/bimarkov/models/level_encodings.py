@@ -81,8 +81,7 @@ class GappyEncoding(SeriesEncoding):
         self._first_slots = np.where(possible, np.arange(self.states), self.states)
 
     def findings(self, model: Any, outcome: Outcome) -> Findings:
-        _, for_steps = outcome.gradient[0]
-        return model.chain_findings(for_steps, outcome.finals.sum(axis=0))
+        return self.chain_findings(model, outcome)
 
     def groups(self, model: Any) -> Integers:
         return np.arange(self.states + 1)

@@ -90,9 +90,12 @@ class SeriesEncoding(Encoding["SteppedModel"]):
         """The smoothed probability of each law at each sample."""
         return np.add.reduceat(self.run(model, SMOOTH).rows, self._law_edges[:-1], axis=1)
 
+    def chain_findings(self, model: SteppedModel, outcome: Outcome) -> Findings:
+        """The part of `findings` that concerns the chain."""
+        return model.chain_findings(outcome.gradient[0][1], outcome.finals.sum(axis=0))
+
     def findings(self, model: SteppedModel, outcome: Outcome) -> Findings:
-        (_, for_steps), for_channel = outcome.gradient
-        chain = model.chain_findings(for_steps, outcome.finals.sum(axis=0))
+        chain, for_channel = self.chain_findings(model, outcome), outcome.gradient[1]
         evidence, moments = self.emissions.findings(model.channel, for_channel, lambda: self._shares(model))
         return Findings(chain.evidence | evidence, lambda: chain.statistics() | {"moments": moments()})
 

@@ -12,6 +12,7 @@ from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data import Record, Series, as_records
 from bimarkov.engine.passes import DECODE, LIKELIHOOD
 from bimarkov.engine.simulation import simulate_steps
+from bimarkov.errors import InputError
 from bimarkov.models import checks, paths
 from bimarkov.models.base import MOST_SIMULATED, Model
 from bimarkov.models.channels.base import Channel, Forecast
@@ -28,6 +29,8 @@ class SteppedModel(Model):
     """The number of phases in each level."""
     labels: tuple[Label, ...]
     """What each level is called."""
+    is_timed = False
+    """Whether the samples come with their own times instead, so that there is no `P`."""
 
     @property
     @abstractmethod
@@ -77,6 +80,16 @@ class SteppedModel(Model):
     def _series(self, records: Sequence[Any]) -> Sequence[Series]:
         if not isinstance(records[0], Series):
             raise wrong_data(self, records, "an array with one entry for each sample")
+        if self.is_timed and any(record.gaps is None for record in records):
+            raise InputError(
+                "The chain runs in continuous time, but the time between samples is unknown. Give the model a dt, "
+                "or the samples their times, as in Series(values, times)."
+            )
+        if not self.is_timed and any(record.gaps is not None for record in records):
+            raise InputError(
+                "The samples have times, but the model takes equal steps. Leave out the times, or use a HiddenChain "
+                "over a continuous chain, without dt."
+            )
         return records
 
     def viterbi(self, data: Any, states: bool = False) -> Any:

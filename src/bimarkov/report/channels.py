@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.models.channels import Categorical, Channel, Gaussian, Poisson
+from bimarkov.models.channels import Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.report.tables import WIDEST_MATRIX, counted, matrix, number, numbers, printable, shares, table
 
 
@@ -27,6 +27,8 @@ def channel_sections(channel: Channel, heading: str, names: list[str]) -> Iterat
 def _columns(channel: Channel) -> dict[str, list[str]]:
     if isinstance(channel, Poisson):
         return {"mean count": numbers(channel.rates)}
+    if isinstance(channel, Brownian):
+        return {"signal": numbers(channel.levels), "beta": numbers([channel.beta] * len(channel))}
     if isinstance(channel, Categorical):
         pairs = zip(channel.symbols, channel.probabilities.T, strict=True)
         return {f"P({printable(symbol)})": shares(column) for symbol, column in pairs}

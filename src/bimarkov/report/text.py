@@ -141,7 +141,8 @@ def _discrete_phase_type(law: DiscretePhaseType) -> Iterator[str]:
 
 @sections.register
 def _hidden(model: HiddenChain) -> Iterator[str]:
-    timing = "in discrete time" if model.dt is None else f"sampled every {number(model.dt)}"
+    timing = "sampled at any times" if model.is_timed else "in discrete time"
+    timing = timing if model.dt is None else f"sampled every {number(model.dt)}"
     yield f"Hidden chain with {_size(model)}, {timing}"
     if len(model.channel) == len(model.phases):
         yield from channel_sections(model.channel, "level", list(map(printable, model.labels)))

@@ -4,7 +4,7 @@ A plain HMM starts from a rough division of the samples into levels. A chain wit
 HMM, whose decoded dwells say how each level's phases might be arranged.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +20,7 @@ from bimarkov.fitting.starts.clusters import divide
 from bimarkov.fitting.starts.discrete import Runs, symbols_of
 from bimarkov.fitting.starts.drawing import Drawer, phase_counts, shares, start_count
 from bimarkov.models import checks
-from bimarkov.models.channels import Autoregression, Categorical, Channel, Gaussian, Poisson
+from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.autoregression import MOST_LAGS
 from bimarkov.models.channels.discrete import check_symbol_count
 from bimarkov.models.channels.emissions import present
@@ -32,9 +32,10 @@ from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.series_encoding import end_to_end
 
-CHANNELS = ("gaussian", "poisson", "categorical", "autoregression")
+CHANNELS = ("gaussian", "poisson", "categorical", "autoregression", "brownian")
 MOST_FULL_BY_DEFAULT = 32  # components; beyond that, full covariances need more data than most people have
 MOST_SURVEYED = 8192
+Chainer = Callable[[Floats, Any, Channel], HiddenChain]  # from the probabilities of a step, block sizes and laws
 PILOT = Settings(accelerate=True, max_iter=200, tol=1e-6, initial="stationary")
 
 
@@ -48,6 +49,8 @@ def _blank(records: Sequence[Series], name: Any, covariance: Any, lags: Any) -> 
         return name.take(np.zeros(1, np.int64))
     if name == "poisson":
         return Poisson([1.0])
+    if name == "brownian":
+        return Brownian([0.0], 1.0)
     if name == "categorical":
         symbols = symbols_of(records) or [0]
         check_symbol_count(len(symbols))
@@ -96,6 +99,8 @@ def _pooled(blank: Channel, samples: Floats) -> Channel:
         means, variances = np.nanmean(known, axis=0), np.maximum(np.nanvar(known, axis=0), blank.floor(samples))
         if isinstance(blank, Autoregression):
             blank = Autoregression(means[:1], blank.coefficients, variances[:1])
+        elif isinstance(blank, Brownian):
+            blank = blank.with_free({"levels": np.array([means / blank.dt]), "beta": np.sqrt([variances / blank.dt])})
         else:
             blank = Gaussian([means], [np.diag(variances) if blank.variances.ndim == 3 else variances])
     return blank.reestimate(samples, np.ones((len(samples), 1)))
@@ -110,7 +115,7 @@ def _points(blank: Channel, samples: Floats, rng: np.random.Generator) -> Floats
     return np.sqrt(points) if isinstance(blank, Poisson) else points
 
 
-def _plain_drawer(blank: Channel, samples: Floats, count: int) -> Drawer:
+def _plain_drawer(blank: Channel, samples: Floats, count: int, chained: Chainer) -> Drawer:
     pooled = _pooled(blank, samples).take(np.zeros(count, np.int64))
 
     def draw(number: int, rng: np.random.Generator) -> HiddenChain:
@@ -123,7 +128,7 @@ def _plain_drawer(blank: Channel, samples: Floats, count: int) -> Drawer:
         wanted = shares(rng, count, count) if number % 6 == 3 else np.eye(count)
         pull = rng.uniform(0, 0.8) if number else 0.0
         P = (1 - pull) * steps / steps.sum(axis=1, keepdims=True) + pull * wanted
-        return HiddenChain(DiscreteChain(P), pooled.reestimate(some, weights))
+        return chained(P, None, pooled.reestimate(some, weights))
 
     return draw
 
@@ -142,6 +147,13 @@ def _pilot(plain: Drawer, sample: Sequence[Record], count: int, rng: np.random.G
     search.run([plain(*each) for each in enumerate(rng.spawn(start_count(count)))], sample)
     model: Any = cast(Climb, search.best()).point.model.ordered()
     return model.channel, Runs.of_steps(np.concatenate([*model.decode(list(sample))]), count)
+
+
+def _usual_gap(records: Sequence[Series]) -> float:
+    gaps = np.concatenate([np.zeros(1) if record.gaps is None else record.gaps for record in records])
+    if not gaps.any():
+        raise InputError("No time passes between any two samples, so no rate can be estimated. Correct the times.")
+    return float(np.median(gaps[gaps > 0]))
 
 
 def hidden(
@@ -163,7 +175,8 @@ def hidden(
     sizes, dt = phase_counts(1 if phases is None else phases, count), None if dt is None else span(dt, "dt")
     if dt == 0:
         raise InputError("dt is 0. Give the time between samples, or leave it out for a chain in discrete time.")
-    blank = _blank(records, channel, covariance, lags)
+    blank = _blank(records, channel, covariance, lags).sampled_every(dt)
+    span_of_step = dt if records[0].gaps is None else _usual_gap(sample)
     if sample is not records:
         blank.samples(*end_to_end(records))  # so that a bad sample is reported at its own index
     samples = known_samples(blank, sample)
@@ -171,19 +184,17 @@ def hidden(
     samples = samples if len(samples) > count else known_samples(blank, records)
     if not len(samples):
         raise InputError("No sample can be used: each is missing or lacks its lags. Give a longer series.")
-    plain = _plain_drawer(blank, samples, count)
 
-    pilots: list[tuple[Channel, Runs]] = []
+    def chained(P: Floats, phases: Any, laws: Channel) -> HiddenChain:
+        if span_of_step is None:
+            return HiddenChain(DiscreteChain(P, phases), laws)
+        return HiddenChain(ContinuousChain(with_diagonal(P) / span_of_step, phases), laws, dt)
 
-    def draw(number: int, rng: np.random.Generator) -> HiddenChain:
-        if max(sizes) == 1:
-            model: Any = plain(number, rng)
-            P, laws = model.P, model.channel
-        else:
-            pilots[:] = pilots or [_pilot(plain, sample, count, rng)]
-            laws, runs = pilots[0]
-            P = runs.transitions(number, sizes, rng)
-        chain = DiscreteChain(P, sizes) if dt is None else ContinuousChain(with_diagonal(P) / dt, sizes)
-        return HiddenChain(chain, laws, dt)
+    plain, pilots = _plain_drawer(blank, samples, count, chained), list[tuple[Channel, Runs]]()
 
-    return draw
+    def phased(number: int, rng: np.random.Generator) -> HiddenChain:
+        pilots[:] = pilots or [_pilot(plain, sample, count, rng)]
+        laws, runs = pilots[0]
+        return chained(runs.transitions(number, sizes, rng), sizes, laws)
+
+    return plain if max(sizes) == 1 else phased

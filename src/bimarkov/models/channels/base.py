@@ -88,6 +88,10 @@ class Channel(Described):
         channel._set(dict(free), **self.structure)
         return channel
 
+    def sampled_every(self, dt: float | None) -> Self:
+        """The channel of a chain that has this time between samples."""
+        return self
+
     def take(self, laws: Integers) -> Self:
         """The channel that has these of the laws, in this order."""
         return self.with_free({name: values[laws] for name, values in self.free.items()})

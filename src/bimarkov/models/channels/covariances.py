@@ -21,6 +21,8 @@ def outer(vectors: Floats) -> Floats:
 def checked(matrices: Floats) -> Floats:
     """Symmetric, positive definite matrices."""
     for k, matrix in enumerate(matrices):
+        if np.abs(matrix).max() > 1e300:
+            raise InputError(f"variances[{k}] has an entry beyond 1e300. Use a larger unit.")
         scales = np.sqrt(np.abs(matrix.diagonal()))
         if np.any(np.abs(matrix - matrix.T) > 1e-8 * np.outer(scales, scales)):
             raise InputError(f"variances[{k}] is not symmetric. Give a covariance matrix.")
