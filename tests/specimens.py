@@ -21,7 +21,7 @@ SPECIMENS |= {
     "hidden-autoregression": bm.HiddenChain(PLAIN, bm.Autoregression([0, 3], [[0.5, 0.1], [-0.4, 0.2]], [1, 2])),
     "hidden-vector": bm.HiddenChain(PLAIN, bm.Gaussian([[0, 1], [5, 3]], [[[1, 1], [1, 4]], [[1, 0], [0, 9]]])),
     "hidden-continuous": bm.HiddenChain(SPECIMENS["continuous"], bm.Gaussian([0, 1, 5], 1), dt=0.1),
-    "hidden-brownian": bm.HiddenChain(bm.ContinuousChain(Q), bm.Brownian([0, 5], 0.5), dt=0.1, step="euler"),
+    "hidden-brownian": bm.HiddenChain(bm.ContinuousChain(Q), bm.Brownian([0, 5], 0.5), dt=0.1),
 }
 # A law that is not a model of data.
 SAVABLE = SPECIMENS | {"discrete-phase-type": bm.DiscretePhaseType([1, 0], [[0.5, 0.5], [0, 0.75]])}

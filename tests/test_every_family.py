@@ -113,7 +113,7 @@ def test_no_step_lowers_the_likelihood_or_fills_a_zero(case, method, initial):
     assert_close(fit.history[0], case.guess.log_likelihood(records))
     assert_close(fit.log_likelihood, fit.model.log_likelihood(records))
     for name, values in case.guess.free.items():
-        assert not fit.model.free[name][(values == 0) & (name != "means")].any()
+        assert not fit.model.free[name][(values == 0) & (name not in ("means", "levels"))].any()
     # The constructor checks the rows, and the twin builds its matrices from the tied parameters.
     rebuilt = type(fit.model)(**fit.model.arguments())
     assert_close(case.twin(rebuilt, records[1]).log_likelihood, fit.model.log_likelihood(records[1]))

@@ -67,6 +67,18 @@ def test_eulers_step_is_the_printed_recursion():
         noisy(0.6, step="euler")
 
 
+def test_eulers_step_is_fitted_and_saved(tmp_path):
+    start = noisy(0.1, step="euler")
+    dY = noisy(0.1, 0.2, step="euler").simulate(3000, rng=0)
+    assert np.diff(bm.fit(dY, start, method="em", max_iter=20, tol=0).history).min() > -1e-9
+    model = bm.fit(dY, start, tol=1e-13).model
+    for nudge in (0.999, 1.001):
+        moved = model.with_free(model.free | {"G": model.free["G"] * [[1], [nudge]]})
+        assert moved.log_likelihood(dY) < model.log_likelihood(dY)
+    model.save(tmp_path / "m.json")
+    assert bm.load(tmp_path / "m.json").step == "euler"
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -80,7 +80,7 @@ def test_learning_from_a_poor_start(name, options):
     assert gap(online.model, MODELS[name]) < 0.003
     assert gap(GUESSES[name], MODELS[name]) > 0.02
     for key, values in online.model.free.items():
-        assert np.array_equal(values == 0, GUESSES[name].free[key] == 0) or key == "means"
+        assert np.array_equal(values == 0, GUESSES[name].free[key] == 0) or key in ("means", "levels")
 
 
 def test_a_users_channel_is_learned_from_batches():

@@ -16,10 +16,10 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import MOST_SIMULATED
 from bimarkov.models.channels.base import Channel
-from bimarkov.models.continuous import reordered
+from bimarkov.models.continuous import hollow, reordered
 from bimarkov.models.continuous_chain import ContinuousChain, LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
-from bimarkov.models.domains import Domain
+from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
 from bimarkov.models.levels import level_of_states
 from bimarkov.models.series_encoding import SeriesEncoding
@@ -172,8 +172,11 @@ class HiddenChain(SteppedModel):
         if self.step == "exact":
             return self.rate_findings(self._exponential.pull_back(pull))
         gradient = pull * cast(float, self.dt)
-        evidence, statistics = self.rate_findings(gradient, np.vecdot(self.P, gradient))
-        return Findings({"G": evidence["G"]._replace(gradient=gradient - gradient.diagonal()[:, None])}, statistics)
+        occupation, slope = np.vecdot(self.P, gradient), gradient - gradient.diagonal()[:, None]
+        # With this exposure the chance of staying takes EM's step, and the rates' shares go part of the way.
+        exposure = hollow(np.ones(pull.shape)) * (occupation / np.maximum(self.P.diagonal(), 1e-9))[:, None]
+        evidence = {"G": Evidence.of_rates(self.free["G"], slope + exposure, exposure)}
+        return Findings(evidence, self.rate_findings(gradient, occupation).statistics)
 
     def rate_findings(self, gradient: Floats, occupation: Floats | None = None) -> Findings:
         """From the gradient for every entry of a continuous chain's generator, whose diagonal is the occupation."""

@@ -12,7 +12,7 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.online_steps import CATEGORICAL, NORMAL, OBSERVED, POISSON, SUPPLIED
 from bimarkov.engine.workspace import Workspace
 from bimarkov.errors import InputError
-from bimarkov.models.channels import Autoregression, Categorical, Gaussian, Poisson
+from bimarkov.models.channels import Autoregression, Brownian, Categorical, Gaussian, Poisson
 from bimarkov.models.channels.base import FEWEST_SAMPLES
 from bimarkov.models.channels.normal import MOMENTS
 from bimarkov.models.domains import Evidence
@@ -132,6 +132,26 @@ class NormalMoments(Moments):
         sums[:, deviations] -= move * sums[:, count]
 
 
+class BrownianMoments(NormalMoments):
+    """Those of Gaussian increments. The laws share their noise, which the kernel's M-step does not know."""
+
+    code = SUPPLIED
+
+    def __init__(self, channel: Any, columns: Columns, pools: Integers, values: dict[str, Integers]) -> None:
+        super().__init__(channel.gaussian, columns, pools, values)
+
+    def features(self, channel: Any, samples: Floats, logs: Floats, w: Workspace) -> Floats:
+        reach = w.reach * math.sqrt(channel.variances[0])
+        deviations = np.clip(samples[:, None] - channel.gaussian.means, -reach, reach)
+        return np.stack([np.ones(deviations.shape), deviations, deviations**2], axis=2)
+
+    def auxiliary(self, channel: Any, candidate: Any, totals: Floats, w: Workspace) -> float:
+        return super().auxiliary(channel.gaussian, candidate.gaussian, totals, w)
+
+    def recentre(self, old: Any, new: Any, sums: Floats, w: Workspace) -> None:
+        super().recentre(old.gaussian, new.gaussian, sums, w)
+
+
 class JointMoments(NormalMoments):
     """The lower triangle of the outer product of (1, deviations): for correlated vectors, and autoregressions."""
 
@@ -220,5 +240,6 @@ def kind_of(channel: Any) -> type[Moments]:
         Poisson: PoissonMoments,
         Categorical: SymbolMoments,
         Autoregression: JointMoments,
+        Brownian: BrownianMoments,
     }
     return known.get(type(channel), Estimates)

@@ -12,7 +12,7 @@ from bimarkov.data.checks import LARGEST_WHOLE
 from bimarkov.engine.causal_series import LANES, take_samples
 from bimarkov.engine.online_steps import CATEGORICAL, NORMAL, OBSERVED, POISSON, SUPPLIED
 from bimarkov.errors import InputError
-from bimarkov.models.channels import Autoregression, Categorical
+from bimarkov.models.channels import Autoregression, Brownian, Categorical
 from bimarkov.models.channels.emissions import present
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.domains import Evidence
@@ -27,6 +27,8 @@ from bimarkov.online.moments import LARGEST, Estimates, NoMoments, kind_of
 
 def as_series(data: Any) -> Record:
     """A single number or label is a series of one."""
+    if isinstance(data, Series) and data.gaps is not None:
+        raise InputError("The samples have times, but a stream takes equal steps. Leave out the times.")
     return data if isinstance(data, Record) else Series([data] if np.isscalar(data) or data is None else data)
 
 
@@ -176,9 +178,8 @@ class SeriesFeed(Feed[SteppedModel]):
         free = {"H": model.P, "initial": law if opens else law @ model.P}
         plain: Any = DiscreteChain.unchecked(free, phases=model.phases, labels=tuple(range(len(model.phases))))
         if isinstance(model, HiddenChain):
-            channel = (
-                Categorical(model.channel.free["probabilities"]) if self.moments.code == CATEGORICAL else model.channel
-            )
+            channel = model.channel.gaussian if isinstance(model.channel, Brownian) else model.channel
+            channel = Categorical(channel.free["probabilities"]) if self.moments.code == CATEGORICAL else channel
             plain = HiddenChain(plain, channel)
         encoding: Any = plain.encode([Series(values if self._vectors else values[:, 0])])
         if self._lags:

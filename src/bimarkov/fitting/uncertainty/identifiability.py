@@ -54,7 +54,8 @@ class _Form(NamedTuple):
 def _form(model: Any) -> _Form:
     size, others = len(model.links), np.empty(0)
     if isinstance(model, SteppedModel):
-        table = np.column_stack([array.reshape(len(array), -1) for array in model.channel.free.values()])
+        own = [array for array in model.channel.free.values() if len(array) == len(model.channel)]
+        table = np.column_stack([array.reshape(len(array), -1) for array in own])
         kinds = np.unique(table, axis=0, return_inverse=True)[1][model.laws]
         matrices, others, alike = with_diagonal(model.links)[None], table.ravel(), kinds[:, None] == kinds
     elif isinstance(model, ContinuousModel):
