@@ -67,6 +67,11 @@ def test_eulers_step_is_the_printed_recursion():
         noisy(0.6, step="euler")
 
 
+def test_the_number_of_levels_is_chosen():
+    fit = bm.fit(noisy(0.1, 0.2).simulate(2000, rng=0), "hidden", phases=1, channel="brownian", dt=0.1)
+    assert (fit.model.phases, fit.parameter_count) == ((1, 1), 5)
+
+
 def test_eulers_step_is_fitted_and_saved(tmp_path):
     start = noisy(0.1, step="euler")
     dY = noisy(0.1, 0.2, step="euler").simulate(3000, rng=0)

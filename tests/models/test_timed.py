@@ -71,6 +71,13 @@ def test_an_irregularly_probed_chain_is_recovered():
     assert_allclose(found.channel.means, [0, 3], atol=0.03)
 
 
+def test_order_and_error_bars():
+    truth = bm.HiddenChain(bm.ContinuousChain([[-1, 1], [3, -3]]), bm.Gaussian([0, 3], 1))
+    fit = bm.fit(truth.simulate(2000, rng=1, times=probes(2000)), "hidden", levels=range(1, 4), phases=1)
+    assert np.all(np.abs(fit.model.chain.G - truth.chain.G) < 3 * fit.standard_errors()["G"])
+    assert fit.parameter_count == 6
+
+
 def test_an_absorbed_chain_stays():
     model = bm.HiddenChain(bm.ContinuousChain([[-1, 1], [0, 0]], initial=[1, 0]), bm.Poisson([0, 50]))
     _, states = model.simulate(100, rng=0, states=True, times=np.arange(100))

@@ -23,7 +23,10 @@ def test_statistics_and_score_equal_the_sweeps(name):
     for model in (GUESSES[name], *[started(MODELS[name])] * (name != "phase-type")):
         causal = assert_causal(model, record(name))
         expected = model.encode(bm.data.as_records(record(name))[0]).expect(model).gradient
-        held = {key: np.where((model.free[key] == 0) & (key != "means"), 0, x) for key, x in expected.items()}
+        held = {
+            key: np.where((model.free[key] == 0) & (key not in ("means", "levels")), 0, x)
+            for key, x in expected.items()
+        }
         for key, gradient in model._by_constructor_name(held).items():
             assert_close(causal.gradient[key], gradient, atol=1e-9)
 

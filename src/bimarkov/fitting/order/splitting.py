@@ -113,5 +113,6 @@ def _divided_channel(
         is_low = keys < np.average(keys, weights=weights[:, copy])
         weights[:, copy : copy + 2] *= np.column_stack([is_low, ~is_low]) + 0.02
     leaning, is_split = result.reestimate(samples, weights).free, np.bincount(levels)[levels] > 1
-    moved = {name: values + ((leaning[name] - values).T * spread * is_split).T for name, values in result.free.items()}
-    return result.with_free(moved)
+    own = {name: values for name, values in result.free.items() if len(values) == len(result)}  # not shared by all
+    moved = {name: values + ((leaning[name] - values).T * spread * is_split).T for name, values in own.items()}
+    return result.with_free(result.free | moved)

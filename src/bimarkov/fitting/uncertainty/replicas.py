@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bimarkov.arrays import Integers
+from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.discrete_chain import DiscreteChain
@@ -19,6 +19,7 @@ class Outline(NamedTuple):
     width: float = 0.0  # of a counting interval, or of a clock's tick
     duration: float = 0.0  # where watching stopped at a set time, and not at an event
     censored: bool = False
+    times: Floats | None = None  # of samples that are not at equal steps
 
     def simulate(self, model: Any, rng: np.random.Generator) -> Record:
         """A record that the model might have given instead."""
@@ -27,13 +28,16 @@ class Outline(NamedTuple):
         if self.kind is Dwells:
             return self._dwells(model, rng)
         is_counts = self.kind is Counts
-        values = (
-            model.simulate(self.length, rng, width=self.width).counts if is_counts else model.simulate(self.length, rng)
-        )
+        if is_counts:
+            values = model.simulate(self.length, rng, width=self.width).counts
+        elif self.times is None:
+            values = model.simulate(self.length, rng)
+        else:
+            values = model.simulate(self.length, rng, times=self.times).values
         if len(self.missing):
             values = values.astype(np.float64)
             values.flat[self.missing] = np.nan
-        return Counts(values, self.width) if is_counts else Series(values)
+        return Counts(values, self.width) if is_counts else Series(values, self.times)
 
     def _arrivals(self, model: Any, rng: np.random.Generator) -> Arrivals:
         def draw(count: int, seed: int) -> Arrivals:
@@ -80,4 +84,12 @@ def outlines(records: Any, model: Any) -> list[Outline]:
         return [Outline(Dwells, len(each), duration=each.durations.sum(), censored=each.censored) for each in records]
     if isinstance(records[0], Counts):
         return [Outline(Counts, len(each), np.flatnonzero(np.isnan(each.counts)), each.width) for each in records]
-    return [Outline(Series, len(each), np.flatnonzero(each.values != each.values)) for each in records]
+    return [
+        Outline(
+            Series,
+            len(each),
+            np.flatnonzero(each.values != each.values),
+            times=None if each.gaps is None else np.cumsum(each.gaps),
+        )
+        for each in records
+    ]
