@@ -28,6 +28,14 @@ def test_a_long_record_follows_the_model_s_curves(name):
     assert np.all(np.abs(np.log(data / model)) < 4 * error + 0.05)
 
 
+@pytest.mark.parametrize("critical_time", [None, 1.0])
+def test_histograms_allow_for_missed_dwells(critical_time):
+    chain = bm.ContinuousChain(generator([[0, 0.5, 0], [2, 0, 20], [0, 10, 0]]), [2, 1])
+    record = chain.simulate(50_000, rng=0).impose_dead_time(0.03)
+    for _, data, model in histograms(Comparison(chain, record.groups(critical_time))):
+        assert np.abs(np.cumsum(data - model)).max() < 0.015
+
+
 def test_a_poisson_model_misses_bursts_in_every_plot():
     bursty = SITUATIONS["mmpp"].truth
     both = Comparison(bm.MMPP([[0]], [bursty.rate]), bursty.simulate(20_000, rng=0))

@@ -52,6 +52,13 @@ def test_moments_out_of_reach_keep_the_mean_and_then_the_variance(family):
     assert of_model(bm.match_moments(bm.Arrivals(gaps), family))[1] == pytest.approx(np.mean(gaps**2), rel=0.01)
 
 
+def test_the_moments_lead_a_fit_to_brief_rare_bursts():
+    truth = bm.MMPP(generator([[0, 0.193], [0.01, 0]]), [1, 21.7])
+    for seed in (29, 97):  # records on which the random starts all miss
+        data = truth.simulate(5000, rng=seed)
+        assert bm.fit(data, "mmpp", phases=2).log_likelihood > bm.fit(data, truth).log_likelihood - 0.01
+
+
 def test_the_objective_is_that_of_the_best_path_of_phases():
     model, gaps = started(MMPP.to_map()), [0.9, 0.02, 0.05, 0.01, 2.0]
     steps = [expm(model.D0 * gap) @ model.D1 for gap in gaps]

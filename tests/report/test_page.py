@@ -99,6 +99,23 @@ def test_digits_follow_the_error():
     assert f"{y.mean():,.2f}"[:-1] in bm.fit(y, "hidden", levels=1, phases=1).summary()
 
 
+def test_each_condition_is_judged_against_its_own_model(report):
+    def source(rate, load):
+        return bm.MMPP(MMPP.Q, [1, rate * load])
+
+    records, family = [source(10, load).simulate(1500, rng=load) for load in (1, 8)], bm.Parametric(source, {"rate": 5})
+    text = report(bm.fit(records, family, conditions=[{"load": 1}, {"load": 8}])).text
+    assert "The model fits" in text
+    assert "Data against model at load=8" in text
+    assert "does not fit" in bm.fit(records, family, conditions=[{"load": 8}, {"load": 1}]).summary()
+
+
+def test_the_sizes_that_were_tried_are_listed(report):
+    fit = bm.fit(MMPP.simulate(1000, rng=0), "mmpp", phases=range(1, 4))
+    assert re.search(rf"\n +2 +4 .* {fit.bic:,.2f} +chosen\n", fit.summary())
+    assert f"{fit.orders[0].bic:,.2f}" in report(fit).text
+
+
 def test_a_long_record_makes_a_small_page(report, tmp_path):
     page = report(bm.fit(MMPP.simulate(10**6, rng=0), MMPP))
     assert "The model fits" in page.text

@@ -140,23 +140,30 @@ class Comparison:
         found = {(each.dead_time, each.critical_time) for each in self.records if isinstance(each, Dwells)}
         return found if any(map(any, found)) else set()
 
-    def _law(self, level: Any) -> Any:
-        if self._recorders:
-            (dead_time, critical_time), *others = self._recorders
-            if others or critical_time:
-                raise InputError("The records are groups, or differ in their dead times. Plot their residuals.")
-            return self.model.apparent_dwell(level, dead_time)
-        return self.model if isinstance(self.model, PhaseType) else self.model.dwell(level)
+    def _apparent_dwells(self, level: Any, durations: Floats) -> Histogram:
+        """Within groups, the shut times are those below the critical time."""
+        dead_times, limits = {each[0] for each in self._recorders}, {each[1] or math.inf for each in self._recorders}
+        if len(dead_times) > 1:
+            raise InputError("The records differ in their dead times. Plot those of one dead time at a time.")
+        dead_time, limit = self.records[0].dead_time, min(limits) if level == self.model.labels[0] else math.inf
+        law = self.model.apparent_dwell(level, dead_time)
+        found = histograms.of_durations(durations[durations <= limit], law, 0.0, (dead_time, limit))
+        return found._replace(model=found.model / law.cdf(limit))
 
     def dwells(self, level: Any) -> Histogram:
-        """Of the gaps, or the stays in a level. Decoding misses short stays, so it is compared with itself."""
+        """Of the gaps, or the stays in a level. Decoding misses short stays, and holes cut long ones."""
         durations = np.concatenate(self._durations(level))
         if not durations.any():
             raise InputError("The records show no whole gap or dwell of positive length there. Plot their values.")
-        if isinstance(self.model, HiddenChain):
+        broken = not self.has_durations and (len(self.records) > 1 or self.levels()[0].min() < 0)
+        if isinstance(self.model, HiddenChain) or broken:
             return histograms.of_durations(durations, np.concatenate(self._durations(level, self._simulated_stays)), 1)
-        step = 1.0 if isinstance(self.model, SteppedModel) else self._tick or None
-        return histograms.of_durations(durations, self._law(level), step)
+        if self._recorders:
+            return self._apparent_dwells(level, durations)
+        law = self.model if isinstance(self.model, PhaseType) else self.model.dwell(level)
+        return histograms.of_durations(
+            durations, law, 1.0 if isinstance(self.model, SteppedModel) else self._tick or None
+        )
 
     @cached_property
     def _tick(self) -> float:

@@ -28,7 +28,9 @@ def _shares(values: Floats, edges: Floats) -> Floats:
     return np.asarray(np.histogram(values, edges)[0] / max(len(values), 1))
 
 
-def of_durations(durations: Floats, law: Any, step: float | None = None) -> Histogram:
+def of_durations(
+    durations: Floats, law: Any, step: float | None = None, within: tuple[float, float] = (0.0, np.inf)
+) -> Histogram:
     """Equal bins in the logarithm. `law` has a `cdf`, or is an array of simulated durations.
 
     Durations that are multiples of a `step` get edges between the multiples, or the bins would show spikes.
@@ -36,6 +38,7 @@ def of_durations(durations: Floats, law: Any, step: float | None = None) -> Hist
     step = grid_step(durations) if step is None else step
     low, high = np.log([durations.min(where=durations > 0, initial=np.inf), durations.max()])
     edges = np.exp(np.linspace(low - 0.05, high + 0.05, _bin_count(durations) + 1))
+    edges = np.unique(edges.clip(*within))
     if step:
         multiples = np.append(np.ceil(edges[:-1] / step) - 1, np.floor(edges[-1] / step))
         edges = (np.unique(multiples) + 0.5) * step

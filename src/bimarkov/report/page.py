@@ -53,10 +53,14 @@ def _page(review: Review, title: str | None, notes: Sequence[str]) -> Element:
         tag(
             "div",
             tag("div", *(titled(each, "h2") for each in review.estimates)),
-            tag("section", tag("h2", "States"), diagram(review.fit.model)),
+            tag("section", tag("h2", f"States{shortened(shown[0][0], 100)}"), diagram(review.fit.model)),
             class_="beside",
         ),
+        *(titled(each, "h2") for each in review.orders),
         *(_plots(condition, both, review) for condition, both in shown),
+        tag("p", f"Only the first {len(shown)} conditions are plotted.")
+        if len(review.comparisons) > len(shown)
+        else None,
         tag(
             "div",
             titled(review.checks, "h2"),

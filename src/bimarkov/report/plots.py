@@ -61,7 +61,10 @@ def _draw(chart: Chart, ax: Axes | None) -> Axes:
         else:
             ax.plot(mark.x, mark.y, "-" if mark.kind == "line" else ".", **style)
     if chart.x_log:
+        from matplotlib.ticker import LogFormatter
+
         ax.set_xscale("log")
+        ax.xaxis.set_minor_formatter(LogFormatter())  # the usual labels are too wide to stand side by side
     if chart.y_log:
         ax.set_yscale("log", nonpositive="mask")
     if chart.ticks:

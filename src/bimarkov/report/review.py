@@ -15,7 +15,7 @@ from bimarkov.fitting.excerpts import excerpts
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.uncertainty.estimates import Estimate
 from bimarkov.report.tables import counted, number, shortened
-from bimarkov.report.text import describe_ending, describe_score, sections
+from bimarkov.report.text import describe_ending, describe_score, order_columns, sections
 from bimarkov.report.verdict import Verdict, p_value, verdict
 
 STRETCHES, STRETCH = 8, 2**14  # what is examined of data that are more than twice as long
@@ -41,15 +41,21 @@ class Review:
 
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        """The model beside the data, for each condition."""
-        return {"": self._compared(self.fit.model, self.fit.records)}
+        """The model beside the data, for each condition. The key is empty, or like " at concentration=0.1"."""
+        fit = self.fit
+        groups: dict[str, tuple[Any, list[Any]]] = {}
+        conditions: Sequence[dict[str, Any]] = fit.job.conditions or [{}] * len(fit.records)
+        for model, record, condition in zip(fit.models, fit.records, conditions, strict=True):
+            name = ", ".join(f"{key}={condition[key]}" for key in sorted(condition))
+            groups.setdefault(name and f" at {name}", (model, []))[1].append(record)
+        return {name: self._compared(*group, seed) for seed, (name, group) in enumerate(groups.items())}
 
     @staticmethod
-    def _compared(model: Any, records: Sequence[Any]) -> Comparison:
+    def _compared(model: Any, records: Sequence[Any], seed: int) -> Comparison:
         sample = excerpts(records, STRETCHES, STRETCH)
         if sample is not records and model.initial is not None:  # a later stretch may begin in any state
             model = model.with_free(model.free | {"initial": 0.999 * model.initial + 0.001 / len(model.initial)})
-        return Comparison(model, list(sample))
+        return Comparison(model, list(sample), seed)
 
     @property
     def coverage(self) -> list[str]:
@@ -62,7 +68,7 @@ class Review:
     @cached_property
     def goodness(self) -> Goodness:
         return combined(
-            check._replace(part=check.part + name)
+            check._replace(part=check.part + shortened(name, 100))
             for name, each in self.comparisons.items()
             for check in each.residuals.test().checks
         )
@@ -74,6 +80,9 @@ class Review:
         if not self.fit.converged:
             grade, headline = "bad" if grade == "bad" else "unsure", f"The fit did not converge. {headline}"
             reasons = [*reasons, "Its estimates and intervals may be off. Raise max_iter, or fit on from its model."]
+        if self.fit.is_doubtful:
+            grade = "bad" if grade == "bad" else "unsure"
+            reasons = [*reasons, "One level may owe its place to a few samples that happen to lie close together."]
         if unidentified := sum(each.status == "unidentified" for each in self._estimates[0]):
             reasons = [
                 *reasons,
@@ -106,6 +115,11 @@ class Review:
             parameters = sorted(parameters, key=lambda each: each.status != "estimated")
         tables = [Table("Parameters", _columns(parameters), reason), Table("In the long run", _columns(quantities))]
         return [table for table in tables if table.columns["name"]]
+
+    @property
+    def orders(self) -> list[Table]:
+        """The sizes that were tried, if BIC chose among some."""
+        return [Table("Choice of size", *order_columns(self.fit.orders))] if self.fit.orders else []
 
     @property
     def checks(self) -> Table:

@@ -1,5 +1,6 @@
 """A fit on one screen: as text, and as HTML in a notebook."""
 
+import re
 import textwrap
 from xml.etree.ElementTree import Element
 
@@ -26,14 +27,14 @@ class Summary(str):
 def summary(fit: Fit) -> Summary:
     review = Review(fit)
     _, headline, reasons = review.verdict
-    reasons, tables, ending = [*reasons, *review.coverage], review.estimates, review.ending
+    reasons, tables, ending = [*reasons, *review.coverage], [*review.estimates, *review.orders], review.ending
     blocks = [
         review.title,
         f"{headline}\n{textwrap.fill(' '.join(reasons), WIDTH)}",
         *("\n".join(filter(None, [each.title, table(each.columns), each.note])) for each in tables),
         "\n".join(ending),
     ]
-    result = Summary("\n\n".join(blocks))
+    result = Summary(re.sub(" +$", "", "\n\n".join(blocks), flags=re.MULTILINE))
     opening = tag("p", tag("strong", headline), " ", " ".join(reasons))
     result.markup = html(tag("div", tag("h3", review.title), opening, *map(titled, tables), *paragraphs(ending)))
     return result

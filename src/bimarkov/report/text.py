@@ -56,6 +56,12 @@ def describe_ending(fit: Fit) -> list[str]:
 
 def describe_orders(orders: Orders) -> str:
     """The sizes that were tried, and which of them BIC chose."""
+    columns, note = order_columns(orders)
+    return "\n".join([*(line.rstrip() for line in table(columns, None).splitlines()), *filter(None, [note])])
+
+
+def order_columns(orders: Orders) -> tuple[dict[str, list[str]], str]:
+    """The table of sizes, and a note on it that may be empty."""
     best, columns = orders.best, {}
     for name in ("levels", "phases", "parameters"):
         if getattr(best, name) is not None:
@@ -64,10 +70,9 @@ def describe_orders(orders: Orders) -> str:
         if getattr(best, name) is not None:
             columns[title] = [f"{getattr(row, name):,.2f}" for row in orders]
     columns[""] = ["chosen" if row is best else _caveat(row.fit) for row in orders]
-    lines = [line.rstrip() for line in table(columns, None).splitlines()]
     if len(orders) > 1 and best.parameters == max(row.parameters for row in orders):
-        lines.append("BIC was still falling at the largest size tried. A range of larger sizes may do better.")
-    return "\n".join(lines)
+        return columns, "BIC was still falling at the largest size tried. A range of larger sizes may do better."
+    return columns, ""
 
 
 def _caveat(fit: Fit) -> str:

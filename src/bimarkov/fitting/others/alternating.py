@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Record, as_records
+from bimarkov.data import Dwells, Record, as_records
 from bimarkov.engine.jit import kernel
 from bimarkov.engine.passes import GRADIENT, LIKELIHOOD, SCORE
 from bimarkov.engine.stage import Stage
@@ -37,6 +37,9 @@ def fit_alternating(data: Any, model: str | Model, *, max_iter: int = 500, rng: 
     of the first state is held at the start's. It is dropped again if that was stationary and the result can be.
     """
     records, max_iter = as_records(data)[0], checks.whole_number(max_iter, "max_iter")
+    for record in records:
+        if isinstance(record, Dwells):
+            record.require_ideal("Alternating maximisation")
     starts = starts_for(model, records, shape, rng)
     start, sample = starts[0], excerpts(records)
     if len(starts) > 1:

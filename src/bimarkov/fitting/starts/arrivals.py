@@ -11,6 +11,7 @@ from bimarkov.data import Arrivals, Counts, Record, clock
 from bimarkov.data.checks import chunks
 from bimarkov.data.clock import busy_ticks
 from bimarkov.errors import InputError
+from bimarkov.fitting.others.moments import match_moments
 from bimarkov.fitting.starts.drawing import (
     Drawer,
     dwell_block,
@@ -26,6 +27,7 @@ from bimarkov.models.continuous import with_diagonal
 
 GAPS_PER_INTERVAL = 4  # larger counts are thinned to this, since they say nothing of what happens within an interval
 USUAL_LARGEST_BATCH = 3
+BY_MOMENTS = 3  # the number of that start
 CROWDED = 1.25  # with fewer events than this to a busy tick, the gaps show nearly what exact ones would
 
 
@@ -114,14 +116,26 @@ def _silent_and_seen(number: int, gaps: _Gaps, count: int, rng: np.random.Genera
 
 
 def mmpp(records: Sequence[Record], sample: Sequence[Record], phases: Any = None) -> Drawer:
-    """MMPPs whose rates span those of short runs of events."""
+    """MMPPs whose rates span those of short runs of events. With two phases, one matches the moments of the gaps."""
     gaps, count = _gaps(records, sample), phase_count(phases)
 
-    def draw(_: int, rng: np.random.Generator) -> MMPP:
+    def draw(number: int, rng: np.random.Generator) -> MMPP:
+        if number == BY_MOMENTS and count == 2 and (matched := _matched(records)):
+            return matched
         switches, rates = _modulated(gaps, count, rng)
         return MMPP(with_diagonal(switches), rates)
 
     return draw
+
+
+def _matched(records: Sequence[Record]) -> MMPP | None:
+    """The moments point to brief, rare bursts, which random starts can miss. No rate may start at zero."""
+    try:
+        model = match_moments(records)
+    except InputError:
+        return None
+    low, high = model.event_rates
+    return MMPP(model.generator, [max(low, model.rate / 100), high]) if low < high else None
 
 
 def map_(records: Sequence[Record], sample: Sequence[Record], phases: Any = None) -> Drawer:
