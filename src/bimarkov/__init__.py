@@ -36,6 +36,7 @@ from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.encoding import Statistics
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
+from bimarkov.models.superposition import superpose
 from bimarkov.online import CausalStatistics, LindgrenHolst, OnlineEM, RydenRecursion, ScoreRecursion, StreamFilter
 from bimarkov.report.plots import (
     plot_autocorrelation,
@@ -112,4 +113,5 @@ __all__ = [
     "residuals",
     "resume",
     "split_time_log_likelihood",
+    "superpose",
 ]

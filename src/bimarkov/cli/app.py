@@ -10,7 +10,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 from numba.core import event
 
-from bimarkov.cli import decode, embed, fit, predict, score, show, simulate
+from bimarkov.cli import channel, decode, embed, fit, predict, score, show, simulate
 from bimarkov.cli.outputs import note
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 
@@ -22,6 +22,7 @@ COMMANDS: list[Callable[..., None]] = [
     predict.predict,
     simulate.simulate,
     embed.embed,
+    channel.channel,
 ]
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 HELP = """Fit, filter, predict and simulate bivariate Markov processes.

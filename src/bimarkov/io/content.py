@@ -42,31 +42,35 @@ def decoded(content: bytes, name: str, encoding: str | None) -> Text:
     return Text(text, "encoding taken to be Windows-1252" if guessed else None)
 
 
-def read_bytes(path: str, name: str) -> bytes:
-    """The content of a plain or gzipped file, or of standard input for "-"."""
+def read_bytes(path: str, name: str, limit: int | None = None) -> bytes:
+    """The content of a plain or gzipped file, or of standard input for "-". `limit` is one below the usual."""
     try:
         if path == "-":
-            content = _bounded(sys.stdin.buffer, name)  # type: ignore[arg-type]
+            content = _bounded(sys.stdin.buffer, name, limit)  # type: ignore[arg-type]
         else:
             with Path(path).expanduser().open("rb") as file:
-                check_size(os.fstat(file.fileno()).st_size, name)
-                content = _bounded(file, name)
-        return _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), name) if content[:2] == b"\x1f\x8b" else content
+                check_size(os.fstat(file.fileno()).st_size, name, limit)
+                content = _bounded(file, name, limit)
+        return (
+            _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit) if content[:2] == b"\x1f\x8b" else content
+        )
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
 
 
-def _bounded(file: io.BufferedIOBase, name: str) -> bytes:
+def _bounded(file: io.BufferedIOBase, name: str, limit: int | None) -> bytes:
     content = io.BytesIO()
     while piece := file.read(2**22):
         content.write(piece)
-        check_size(content.tell(), name)
+        check_size(content.tell(), name, limit)
     return content.getvalue()
 
 
-def check_size(size: int, name: str) -> None:
+def check_size(size: int, name: str, limit: int | None = None) -> None:
     """Refuse content of this many bytes if it is past the limit."""
+    if limit and size > limit:
+        raise InputError(f"{name} holds more than the limit of {limit:,} bytes. Check that it is the right file.")
     if size > MAX_BYTES:
         raise InputError(f"{name} holds more than 2 GiB. Split it, or pass the data as arrays in Python.")

@@ -29,6 +29,7 @@ READERS: dict[str, Callable[[bytes, str, Options], Text | list[Typed]]] = {
 }
 FORMATS_OF_OPTION = {
     "sheet": (".xlsx",),
+    "classes": (".dwt",),
     "variable": (".mat", ".npz"),
     "encoding": ("text",),
     "header": ("text", ".xlsx"),
@@ -70,8 +71,8 @@ def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Type
         _refuse_all_but(options, name, "kind", "column")
         with _blaming_the_file(name, ".abf"):
             return axon.read_abf(content, name, options.column)
-    if intervals := intervals_in(content, name, options.encoding):
-        _refuse_all_but(options, name, "kind", "dead_time", "encoding")
+    if intervals := intervals_in(content, name, options):
+        _refuse_all_but(options, name, "kind", "dead_time", "encoding", "classes")
         return intervals
     with _blaming_the_file(name, "zip"):
         form = _format(content, name)

@@ -18,6 +18,7 @@ APPLIES_TO: dict[str, tuple[Kind, ...]] = {
     "resolution": ("times", "gaps"),
     "level": ("dwells",),
     "censored": ("dwells",),
+    "classes": ("dwells",),
     "dead_time": ("dwells",),
     "width": ("counts",),
     "holes": ("counts", "series"),
@@ -39,6 +40,7 @@ class Options:
         tail: The time watched after the last event.
         censored: Whether the last dwell was cut short.
         dead_time: A dead time to impose on dwells, in seconds if the file has units; 0 declares that none was missed.
+        classes: Whether the classes of a .dwt file stay as levels, instead of all but 0 being open.
         unit: "s", "ms", "us" or "ns": the unit of the file's times, which are then converted to seconds.
         day_first: Whether 01/02/2024 is in February.
         timezone: The zone of dates that have none, such as "Europe/Berlin".
@@ -62,6 +64,7 @@ class Options:
     tail: float | None = None
     censored: bool = False
     dead_time: float | None = None
+    classes: bool = False
     unit: str | None = None
     day_first: bool | None = None
     timezone: str | None = None

@@ -7,25 +7,27 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bimarkov.arrays import Flags, Floats
+from bimarkov.arrays import Floats
 from bimarkov.data import Dwells, as_records
 from bimarkov.data.dwells import resolved
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.content import decoded
+from bimarkov.io.options import Options
 
 SCN_VERSIONS, SIMULATED = (103, 104, -103), -103
 UNUSABLE = 8  # the bit of an interval's flags
 SCN_BYTES = 7  # for each interval: its duration, amplitude and flags
 SEGMENT = re.compile(r"^\W*Segment:.*$", re.MULTILINE | re.IGNORECASE)
-MILLISECOND = 1e-3
+MILLISECOND, MOST_CLASSES = 1e-3, 255
 
 
 class Segment(NamedTuple):
     """An unbroken stretch of intervals, as the file lists them. Neighbours may both be open."""
 
-    is_open: Flags
+    levels: NDArray[Any]
     durations: Floats
     is_unfinished: bool = False
 
@@ -40,8 +42,8 @@ class Intervals(NamedTuple):
     def records(self, dead_time: float | None) -> list[Dwells]:
         """Shut and open periods. The dead time comes before sublevels merge, as in the programs that write .scn."""
         records = []
-        for is_open, durations, is_unfinished in self.segments:
-            if seen := resolved(is_open.astype(np.int64), durations, False, dead_time or 0.0):
+        for levels, durations, is_unfinished in self.segments:
+            if seen := resolved(levels.astype(np.int64), durations, False, dead_time or 0.0):
                 record = Dwells(*seen, dead_time)
                 if len(record) > is_unfinished:
                     records.append(record.part(0, len(record) - is_unfinished))
@@ -53,15 +55,17 @@ class Intervals(NamedTuple):
         return records
 
 
-def intervals_in(content: bytes, name: str, encoding: str | None) -> Intervals | None:
+def intervals_in(content: bytes, name: str, options: Options) -> Intervals | None:
     """The intervals, or None for a file that is neither .scn nor .dwt by its first bytes or by its name."""
     suffix = name.lower().removesuffix(".gz")[-4:]
     if len(content) >= 12 and struct.unpack_from("<i", content)[0] in SCN_VERSIONS:
+        if options.classes:
+            raise InputError(f"{name} has amplitudes, not classes, so it can show only one channel. Give a .dwt file.")
         return _scn(content, name)
     if suffix == ".scn":
         raise InputError(f"{name} does not begin as a SCAN file of version 103 or 104 does. Copy or save it again.")
     if suffix == ".dwt" or re.match(rb"\W*Segment:.*Dwells:", content[:200].replace(b"\0", b"")):
-        return _dwt(decoded(content, name, encoding).text, name)
+        return _dwt(decoded(content, name, options.encoding).text, name, options.classes)
     return None
 
 
@@ -90,7 +94,7 @@ def _scn(content: bytes, name: str) -> Intervals:
     return Intervals(name, segments, notes + ["the unfinished last period dropped"] * (version != SIMULATED))
 
 
-def _dwt(text: str, name: str) -> Intervals:
+def _dwt(text: str, name: str, keeps_classes: bool) -> Intervals:
     headers, (opening, *bodies) = SEGMENT.findall(text), SEGMENT.split(text)
     if not headers or any(_has_data(line) for line in opening.split("\n")):
         raise InputError(f"{name} does not begin with a line like 'Segment: 1 Dwells: 100'. Save it as QuB's .dwt.")
@@ -102,9 +106,11 @@ def _dwt(text: str, name: str) -> Intervals:
         promised = re.search(r"Dwells:\W*(\d{1,18})", header)
         if promised and int(promised[1]) != len(classes):
             notes.add("a header miscounts its dwells, so check that the file is whole")
-        if len(np.unique(classes[classes != 0])) > 1:
+        if keeps_classes and np.any((classes % 1 > 0) | (classes > MOST_CLASSES)):
+            raise InputError(f"{name} has a class that is no whole number up to {MOST_CLASSES}. Leave out classes.")
+        if not keeps_classes and len(np.unique(classes[classes != 0])) > 1:
             notes.add("every class but 0 taken as open")
-        segments.append(Segment(classes != 0, durations * MILLISECOND))
+        segments.append(Segment(classes if keeps_classes else classes != 0, durations * MILLISECOND))
     return Intervals(name, segments, sorted(notes))
 
 

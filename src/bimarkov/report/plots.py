@@ -16,40 +16,41 @@ if TYPE_CHECKING:
 
 def plot_residuals(model: Model, data: Any, ax: Axes | None = None, *, part: str | None = None, rng: Seed = 0) -> Axes:
     """A normal quantile plot of one part of `residuals`, by default the first, with a pointwise 95% band."""
-    return _draw(charts.residuals(Comparison(model, data, rng), part), ax)
+    return draw(charts.residuals(Comparison(model, data, rng), part), ax)
 
 
 def plot_dwells(model: Model, data: Any, ax: Axes | None = None, *, level: Any = None, rng: Seed = 0) -> Axes:
     """A histogram on a log axis of the gaps, or of the stays in a level, by default the one with the most."""
-    return _draw(charts.dwells(Comparison(model, data, rng), level), ax)
+    return draw(charts.dwells(Comparison(model, data, rng), level), ax)
 
 
 def plot_values(model: Model, data: Any, ax: Axes | None = None, *, rng: Seed = 0) -> Axes:
     """A histogram of the samples or counts."""
-    return _draw(charts.values(Comparison(model, data, rng)), ax)
+    return draw(charts.values(Comparison(model, data, rng)), ax)
 
 
 def plot_autocorrelation(model: Model, data: Any, ax: Axes | None = None, *, level: Any = None, rng: Seed = 0) -> Axes:
     """The autocorrelation of the gaps, counts or samples, or for `Dwells` of the stays in a level."""
-    return _draw(charts.autocorrelation(Comparison(model, data, rng), level), ax)
+    return draw(charts.autocorrelation(Comparison(model, data, rng), level), ax)
 
 
 def plot_dispersion(model: Model, data: Any, ax: Axes | None = None, *, level: Any = None, rng: Seed = 0) -> Axes:
     """The index of dispersion of counts, or for other data the variance of sums relative to independent terms."""
-    return _draw(charts.dispersion(Comparison(model, data, rng), level), ax)
+    return draw(charts.dispersion(Comparison(model, data, rng), level), ax)
 
 
 def plot_decoded(model: Model, data: Any, ax: Axes | None = None, *, start: int = 0, stop: int | None = None) -> Axes:
     """Observations `start` to `stop`, by default 300 of them, in the colours of their likeliest states."""
-    return _draw(charts.decoded(Comparison(model, data), start, stop), ax)
+    return draw(charts.decoded(Comparison(model, data), start, stop), ax)
 
 
 def plot_shares(model: Model, data: Any, ax: Axes | None = None) -> Axes:
     """The share of each decoded state along the whole of the data."""
-    return _draw(charts.shares(Comparison(model, data)), ax)
+    return draw(charts.shares(Comparison(model, data)), ax)
 
 
-def _draw(chart: Chart, ax: Axes | None) -> Axes:
+def draw(chart: Chart, ax: Axes | None) -> Axes:
+    """Draw any chart."""
     if ax is None:
         from matplotlib import pyplot
 

@@ -113,7 +113,10 @@ class Review:
         parameters, quantities, reason = self._estimates
         if len(parameters) > MOST_IN_ORDER:
             parameters = sorted(parameters, key=lambda each: each.status != "estimated")
-        tables = [Table("Parameters", _columns(parameters), reason), Table("In the long run", _columns(quantities))]
+        tables = [
+            Table("Parameters", estimate_columns(parameters), reason),
+            Table("In the long run", estimate_columns(quantities)),
+        ]
         return [table for table in tables if table.columns["name"]]
 
     @property
@@ -143,7 +146,7 @@ class Review:
         return [*lines, *describe_ending(fit)]
 
 
-def _columns(estimates: Sequence[Estimate]) -> dict[str, list[str]]:
+def estimate_columns(estimates: Sequence[Estimate]) -> dict[str, list[str]]:
     return {
         "name": [shortened(each.name, 100) for each in estimates],
         "estimate": [_beside(each.value, each.standard_error) for each in estimates],

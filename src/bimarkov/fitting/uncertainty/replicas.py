@@ -6,8 +6,11 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
+from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.discrete_chain import DiscreteChain
+
+SHORTEST_TRY, MOST_DOUBLINGS, SETTLING = 64, 14, 16  # dwells; the first few seen are not yet in equilibrium
 
 
 class Outline(NamedTuple):
@@ -19,6 +22,7 @@ class Outline(NamedTuple):
     width: float = 0.0  # of a counting interval, or of a clock's tick
     duration: float = 0.0  # where watching stopped at a set time, and not at an event
     censored: bool = False
+    recorder: tuple[float, float | None, Any] | None = None  # a dead time, a critical time and the first level
     times: Floats | None = None  # of samples that are not at equal steps
 
     def simulate(self, model: Any, rng: np.random.Generator) -> Record:
@@ -60,6 +64,8 @@ class Outline(NamedTuple):
         return Arrivals(gaps, None if record.sizes is None else record.sizes[:kept], tail, self.width)
 
     def _dwells(self, model: Any, rng: np.random.Generator) -> Dwells:
+        if self.recorder:
+            return self._apparent_dwells(model, int(rng.integers(2**63)), *self.recorder)
         if not isinstance(model, DiscreteChain):
             record = model.simulate(self.length, rng)
             cut = np.append(np.ones(self.length - 1), rng.random() if self.censored else 1.0)
@@ -74,6 +80,28 @@ class Outline(NamedTuple):
         wanted = slice(None if self.censored else self.length)
         return Dwells(runs.levels[wanted], runs.durations[wanted], self.censored)
 
+    def _apparent_dwells(
+        self, model: Any, seed: int, dead_time: float, critical_time: float | None, first: Any
+    ) -> Dwells:
+        """As many dwells from the same level, or else one whole group, however long that turns out."""
+        for count in (SHORTEST_TRY + 2 * self.length << doublings for doublings in range(MOST_DOUBLINGS)):
+            ideal = model.simulate(count, seed)
+            seen = ideal.impose_dead_time(dead_time) if ideal.durations.max() >= dead_time else ideal.part(0, 1)
+            if critical_time:
+                cuts = np.flatnonzero((seen.levels[:-1] == 0) & (seen.durations[:-1] > critical_time))
+                if len(cuts) > 2:
+                    return seen.part(cuts[1], cuts[2]).groups(critical_time)[0]
+            elif len(seen) > self.length + SETTLING + 1:
+                begin = SETTLING + (seen.levels[SETTLING] != first)
+                return seen.part(begin, begin + self.length)
+        raise InputError("The fitted model hardly ever gives a record like these. Use its standard errors instead.")
+
+
+def _recorder(record: Dwells) -> tuple[float, float | None, Any] | None:
+    return (
+        (record.dead_time, record.critical_time, record.levels[0]) if record.dead_time or record.critical_time else None
+    )
+
 
 def outlines(records: Any, model: Any) -> list[Outline]:
     """The outline of each record, as this model sees it."""
@@ -81,7 +109,10 @@ def outlines(records: Any, model: Any) -> list[Outline]:
         tick = clock(records) if isinstance(model, ArrivalModel) else 0.0
         return [Outline(Arrivals, len(each), width=tick, duration=each.tail and each.duration) for each in records]
     if isinstance(records[0], Dwells):
-        return [Outline(Dwells, len(each), duration=each.durations.sum(), censored=each.censored) for each in records]
+        return [
+            Outline(Dwells, len(each), duration=each.durations.sum(), censored=each.censored, recorder=_recorder(each))
+            for each in records
+        ]
     if isinstance(records[0], Counts):
         return [Outline(Counts, len(each), np.flatnonzero(np.isnan(each.counts)), each.width) for each in records]
     return [

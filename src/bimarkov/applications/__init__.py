@@ -1,0 +1,1 @@
+"""Thin layers that speak the language of one field each."""
