@@ -62,6 +62,10 @@ def runs(model, n, rng):
     return bm.Dwells(whole.levels[1:], whole.durations[1:], censored=True)
 
 
+def timed(model, n, rng):
+    return model.simulate(n, rng, times=np.random.default_rng([2, rng]).exponential(0.2, n).cumsum())
+
+
 def hidden(channel, wrong, draw=plain, chain=None, dt=None):
     chain = chain or bm.DiscreteChain([[0.7, 0.3, 0], [0, 0.7, 0.3], [0.1, 0, 0.9]], [2, 1])
     return Situation(bm.HiddenChain(chain, channel, dt), bm.HiddenChain(chain, wrong, dt), draw)
@@ -70,6 +74,7 @@ def hidden(channel, wrong, draw=plain, chain=None, dt=None):
 MMPP, MEANS = CASES["mmpp"], [[0, 0], [2, 1]]
 ROUND = bm.DiscreteChain([[0.5, 0.5, 0, 0], [0, 0.5, 0.4, 0.1], [0.2, 0, 0.6, 0.2], [0.3, 0, 0, 0.7]], [2, 1, 1])
 GEOMETRIC = bm.DiscreteChain([[0.75, 0.2, 0.05], [0.2, 0.6, 0.2], [0.3, 0, 0.7]])
+SWITCH = bm.ContinuousChain(generator([[0, 1], [2, 0]]))
 SIZED = [bm.BMAP(batches([[0]], [[share]], [[1 - share]])) for share in (0.5, 0.8)]
 SITUATIONS = {
     **{name: Situation(CASES[name].truth, CASES[name].guess) for name in ("mmpp", "map", "bmap", "mmmp", "phase-type")},
@@ -92,8 +97,8 @@ SITUATIONS = {
     "autoregression": hidden(
         bm.Autoregression([0, 1], [0.8, -0.3], 1), bm.Autoregression([0, 1], [0.1, 0.1], 1), holed
     ),
-    "sampled": hidden(
-        bm.Gaussian([0, 2], 1), bm.Gaussian([1, 2], 1), chain=bm.ContinuousChain(generator([[0, 1], [2, 0]])), dt=0.1
-    ),
+    "sampled": hidden(bm.Gaussian([0, 2], 1), bm.Gaussian([1, 2], 1), chain=SWITCH, dt=0.1),
+    "timed": hidden(bm.Gaussian([0, 2], 1), bm.Gaussian([1, 2], 1), timed, SWITCH),
+    "brownian": hidden(bm.Brownian([0, 5], 1), bm.Brownian([0, 5], 2), chain=SWITCH, dt=0.1),
     "own-channel": hidden(Exponential(scales=[1, 9]), Exponential(scales=[3, 9])),
 }

@@ -41,6 +41,10 @@ def pair(family, seed):
             "discrete": lambda: bm.DiscreteChain(turned(H), [2, 3]),
             "gaussian": lambda: bm.HiddenChain(bm.DiscreteChain(turned(H), [2, 3]), bm.Gaussian([0, 2], 1)),
             "sampled": lambda: bm.HiddenChain(bm.ContinuousChain(turned(G), [2, 3]), bm.Poisson([1, 4]), dt=0.1),
+            "timed": lambda: bm.HiddenChain(bm.ContinuousChain(turned(G), [2, 3]), bm.Poisson([1, 4])),
+            "timed-symbols": lambda: bm.HiddenChain(
+                bm.ContinuousChain(turned(G), [2, 3]), bm.Categorical([[0.8, 0.2], [0.3, 0.7]])
+            ),
             "categorical": lambda: bm.HiddenChain(
                 bm.DiscreteChain(turned(H), [2, 3]), bm.Categorical([[0.8, 0.1, 0.1], [0.1, 0.3, 0.6]])
             ),
@@ -68,6 +72,7 @@ def assert_same_form(one, other):
 
 
 FAMILIES = ["map", "bmap", "phase-type", "continuous", "discrete", "gaussian", "sampled", "categorical"]
+FAMILIES += ["timed", "timed-symbols"]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

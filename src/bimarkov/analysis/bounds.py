@@ -1,13 +1,15 @@
 """Where each observation falls in the law that the model gave it beforehand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.engine.stage import Stage
 from bimarkov.models.base import Model
 from bimarkov.models.channels.normal import SURVEYED, rounding_variance
+from bimarkov.models.flows import flow
 
 PIECE = 2**15  # observations worked on at once, which keeps the temporary arrays in the cache
 
@@ -50,6 +52,15 @@ def preceding(rows: Floats, start: Floats, lengths: Sequence[int]) -> Floats:
     result = np.roll(rows, 1, axis=0)
     result[np.cumsum([0, *lengths[:-1]])] = start
     return result
+
+
+def waited(priors: Floats, wait: Callable[[float, Floats], Stage], times: Floats) -> tuple[Floats, Floats]:
+    """The chance that each wait would have ended sooner, and the law of the state if it has not."""
+    logs, laws = np.empty(len(times)), np.empty(priors.shape)
+    for part in pieces(len(times)):
+        outcome = flow(priors[part], wait, np.ones(priors.shape[1]), times[part])
+        logs[part], laws[part] = outcome.rows[:, 0], outcome.finals
+    return -np.expm1(logs), laws
 
 
 def grid_step(values: Floats) -> float:

@@ -28,8 +28,8 @@ class CanonicalForm:
         labels: The levels in ascending order. For a hidden chain these are its distinct laws.
         phases: The least size of each level's block.
         start: The row that opens every product.
-        matrices: "D0", "D1" and so on for events; "G" for dwells; "H" for samples; or under a categorical channel,
-            for each symbol, the matrix that emits it and then steps.
+        matrices: "D0", "D1" and so on for events; "G" for dwells and samples with times; or "H" for samples.
+            A categorical channel has ("emit", symbol) for each symbol. At equal steps those take the step too, for H.
         end: The column that closes every product.
         basis: "spectral" if each level's own block is diagonal, with `end` all ones, or else "words".
     """
@@ -91,15 +91,16 @@ def _shows_levels(process: words.Process) -> bool:
 
 def _matrices(process: words.Process) -> dict[Any, Floats]:
     moves = process.moves
-    if process.kind == "dwells":
-        return {"G": with_diagonal(moves.sum(axis=0))}
     if process.kind == "events":
         seen = {f"D{size}": matrix for size, matrix in enumerate(moves) if size and matrix.any()}
         return {"D0": with_diagonal(moves[0], moves[1:].sum(axis=(0, 2)))} | seen
-    if _shows_levels(process):
-        return {"H": moves[0]}
-    signs: dict[Any, Floats] = process.signs
-    return {symbol: signs[symbol][:, None] * moves[0] for symbol in sorted(signs) if signs[symbol].any()}
+    signs: dict[Any, Floats] = {} if _shows_levels(process) else process.signs
+    emits: dict[Any, Floats] = {
+        ("emit", symbol): np.diag(signs[symbol]) for symbol in sorted(signs) if signs[symbol].any()
+    }
+    if process.kind == "samples":
+        return {name: emit @ moves[0] for name, emit in emits.items()} or {"H": moves[0]}
+    return {"G": with_diagonal(moves.sum(axis=0)), **emits}
 
 
 def _reduction(process: words.Process) -> _Reduction:

@@ -55,10 +55,13 @@ class Comparison:
             if isinstance(record, Counts):
                 result.append(self.model.simulate(len(record), rng, width=record.width))
                 continue
-            values = self.model.simulate(len(record), rng)
+            if record.gaps is None:
+                values = self.model.simulate(len(record), rng)
+            else:
+                values = self.model.simulate(len(record), rng, times=np.cumsum(record.gaps)).values
             if values.dtype.kind != "U" and record.values.dtype.kind != "U":
                 values = np.where(np.isnan(record.values).reshape(values.shape), np.nan, values)
-            result.append(Series(values))
+            result.append(record.with_values(values))
         return result
 
     def values(self, records: list[Any] | None = None) -> list[Floats]:

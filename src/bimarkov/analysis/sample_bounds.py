@@ -1,16 +1,17 @@
 """Predictive bounds for the samples of a hidden chain."""
 
 from collections.abc import Sequence
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, pdtr, softmax
 
-from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, grid_step, mixed, pieces, preceding
+from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, grid_step, mixed, pieces, preceding, waited
 from bimarkov.analysis.words import process_of
 from bimarkov.arrays import Floats
 from bimarkov.data import Series
+from bimarkov.engine.wait import Wait
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.emissions import present
 from bimarkov.models.channels.gaussian import patterns_of
@@ -21,8 +22,7 @@ RIVALS = 31  # draws among which a sample is ranked, where its channel has no di
 
 
 def of_samples(model: SteppedModel, records: Sequence[Series], rng: np.random.Generator) -> Parts:
-    priors = preceding(filtered(model, records) @ model.P, process_of(model).start, list(map(len, records)))
-    weights = priors @ np.eye(len(model.channel))[model.laws]
+    weights = _priors(model, records) @ np.eye(len(model.channel))[model.laws]
     samples = model.channel.samples(*end_to_end(records))
     known = np.flatnonzero(present(samples))
     components = model.channel.means[0].size if isinstance(model.channel, Gaussian) else 1
@@ -33,6 +33,15 @@ def of_samples(model: SteppedModel, records: Sequence[Series], rng: np.random.Ge
         bounds[:, :, chosen] = _bounds(model.channel, weights[chosen], samples[chosen], steps, rng)
     names = ["samples"] if components == 1 else [f"component {number}" for number in range(components)]
     return {name: Bounds(*pair) for name, pair in zip(names, bounds, strict=True)}
+
+
+def _priors(model: SteppedModel, records: Sequence[Any]) -> Floats:
+    """The law of the state at each sample, given those before it."""
+    rows, process, lengths = filtered(model, records), process_of(model), list(map(len, records))
+    if not model.is_timed:
+        return preceding(rows @ model.P, process.start, lengths)
+    wait = partial(Wait.of, process.moves, np.zeros((1, len(process.start))))
+    return waited(preceding(rows, process.start, lengths), wait, np.concatenate([each.gaps for each in records]))[1]
 
 
 @singledispatch

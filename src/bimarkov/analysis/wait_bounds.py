@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, pieces, preceding
+from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, preceding, waited
 from bimarkov.analysis.words import process_of
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data import Arrivals, Counts, Dwells, Series
@@ -20,21 +20,11 @@ from bimarkov.models.arrival_encoding import batch_sizes
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
-from bimarkov.models.flows import flow
 from bimarkov.models.levels import level_indices, level_of_states
 from bimarkov.models.phase_type import PhaseType, samples_of
 
 Chain = LevelModel | DiscreteChain
 UNSEEN = -1  # the level of a missing sample, or of whatever follows a record
-
-
-def _waited(priors: Floats, wait: Callable[[float, Floats], Stage], times: Floats) -> tuple[Floats, Floats]:
-    """The chance that each wait would have ended sooner, and the law of the state if it has not."""
-    logs, laws = np.empty(len(times)), np.empty(priors.shape)
-    for part in pieces(len(times)):
-        outcome = flow(priors[part], wait, np.ones(priors.shape[1]), times[part])
-        logs[part], laws[part] = outcome.rows[:, 0], outcome.finals
-    return -np.expm1(logs), laws
 
 
 def _between_events(model: ArrivalModel) -> Callable[[float, Floats], Stage]:
@@ -58,7 +48,7 @@ def _with_tails(
 def of_gaps(model: ArrivalModel, records: Sequence[Arrivals]) -> Parts:
     """Time rescaling: the integral of the intensity over a gap is minus the log of its chance to last so long."""
     priors, waits, ended = _with_tails(model, records, [each.gaps for each in records], model.filter(list(records)))
-    sooner, laws = _waited(priors, _between_events(model), waits)
+    sooner, laws = waited(priors, _between_events(model), waits)
     parts = {"gaps": Bounds(sooner, np.where(ended, sooner, 1.0))}
     if len(model.moves) > 2:
         sizes = np.concatenate(batch_sizes(model, records)).astype(np.int64)
@@ -77,7 +67,7 @@ def of_ticks(model: ArrivalModel, records: Sequence[Arrivals], tick: float) -> P
     busy = [busy_ticks(record, tick) for record in records]
     rows = [each[ticks.firsts] for each, ticks in zip(model.filter(list(records)), busy, strict=True)]
     priors, waits, ended = _with_tails(model, records, [ticks.empty_before * tick for ticks in busy], rows)
-    sooner, laws = _waited(priors, _between_events(model), waits)
+    sooner, laws = waited(priors, _between_events(model), waits)
     counts = np.concatenate([ticks.counts for ticks in busy]).astype(np.int64)
     chances = _count_chances(model, tick, counts.max(initial=1))
     return {
@@ -148,10 +138,10 @@ def _of_stays(
         starts, exits = priors[np.ix_(chosen, inside)] + 1e-300, onward.sum(axis=1)  # a filter's row can underflow
         starts /= starts.sum(axis=1, keepdims=True)
         if isinstance(chain, DiscreteChain):
-            sooner, laws = _waited(starts, partial(Power.of_steps, silent[None]), times[chosen] - 1)
+            sooner, laws = waited(starts, partial(Power.of_steps, silent[None]), times[chosen] - 1)
             by_now = sooner + (1 - sooner) * (laws @ exits)
         else:
-            sooner, laws = _waited(starts, partial(Wait.of, silent[None], exits[None]), times[chosen])
+            sooner, laws = waited(starts, partial(Wait.of, silent[None], exits[None]), times[chosen])
             by_now = sooner
         stays[:, chosen] = sooner, np.where(ended[chosen], by_now, 1.0)
         known = following[chosen] != UNSEEN

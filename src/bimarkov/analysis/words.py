@@ -15,7 +15,7 @@ from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian
-from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.continuous import ContinuousModel, hollow
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
@@ -28,7 +28,7 @@ class Process(NamedTuple):
     """A model, less all that cannot be seen.
 
     Attributes:
-        kind: "events", "dwells" or "samples".
+        kind: "events", "dwells", "samples", or "timed" for samples that may be taken at any times.
         start: The law of the first state.
         moves: In continuous time the silent rates and then the seen ones, by mark. Otherwise the transition matrix.
         signs: For each level, symbol or law of the samples, the chance that each state shows it.
@@ -51,7 +51,8 @@ def process_of(model: Any) -> Process:
     """The process that `model.simulate` draws."""
     if isinstance(model, SteppedModel):
         start = model.stationary if model.initial is None else model.initial
-        return Process("samples", start, model.P[None], _signs(model.channel, model.laws))
+        kind, moves = ("timed", hollow(model.links)) if model.is_timed else ("samples", model.P)
+        return Process(kind, start, moves[None], _signs(model.channel, model.laws))
     if not isinstance(model, ArrivalModel | LevelModel | PhaseType):
         raise InputError(f"The model is a {type(model).__name__}. Give a model, such as an MMPP or fit.model.")
     levels = level_of_states(model.phases)

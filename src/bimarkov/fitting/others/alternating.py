@@ -56,8 +56,9 @@ def _alternate(model: Any, records: Sequence[Record], max_iter: int) -> tuple[Mo
     if encoding.takes_initial:
         model = model.with_free(model.free | {"initial": encoding.start(model).law})
     history: list[float] = []
+    equal_steps = isinstance(encoding, SeriesEncoding) and not model.is_timed
     while True:
-        score, update = (_for_series if isinstance(encoding, SeriesEncoding) else _for_steps)(model, encoding)
+        score, update = (_for_series if equal_steps else _for_steps)(model, encoding)
         history.append(score)
         converged = len(history) > 1 and score - history[-2] < TOL * encoding.observations
         if converged or len(history) > max_iter:
@@ -77,12 +78,17 @@ def _for_series(model: Any, encoding: SeriesEncoding) -> tuple[float, Arrays]:
     score = np.log(model.initial[path[edges[:-1]]]).sum() + jumps[taken] @ np.log(model.P[taken])
     if isinstance(model, HiddenChain):
         known = present(samples)
-        weights = np.eye(len(model.channel))[model.laws[path[known]]]
-        score += model.channel.log_density(samples[known])[weights > 0].sum()
-        used = weights.any(axis=0)
-        for name, values in model.channel.reestimate(samples[known], np.where(used, weights, 1.0)).free.items():
-            update[name] = np.where(used, values.T, model.free[name].T).T
+        score += np.take_along_axis(model.channel.log_density(samples[known]), model.laws[path[known], None], 1).sum()
+        update |= _for_channel(model, samples, path)
     return float(score), update
+
+
+def _for_channel(model: Any, samples: Floats, path: Integers) -> Arrays:
+    channel, known = model.channel, present(samples)
+    weights = np.eye(len(channel))[model.laws[path[known]]]
+    if channel.family is None:  # a user's own `reestimate` need not cope with a law that has no samples
+        return {name: found.update for name, found in channel.evidence(samples[known], weights).items()}
+    return dict(channel.reestimate(samples[known], weights).free)
 
 
 def _for_steps(model: Model, encoding: Encoding[Any]) -> tuple[float, Arrays]:
@@ -96,7 +102,10 @@ def _for_steps(model: Model, encoding: Encoding[Any]) -> tuple[float, Arrays]:
     first, last = units[before[track.edges[:-1]]], units[after[track.edges[1:] - 1]]
     for_starts, for_ends = first / np.where(first, starts, 1.0), last / np.where(last, ends, 1.0)
     evidence = encoding.findings(model, replace(pinned, start_gradients=for_starts, finals=for_ends)).evidence
-    return score + encoding.constant, {name: found.update for name, found in evidence.items()}
+    update = {name: found.update for name, found in evidence.items()}
+    if isinstance(encoding, SeriesEncoding):  # for some channels its findings go back to the smoother
+        update |= _for_channel(model, encoding.emissions.samples, after)
+    return score + encoding.constant, update
 
 
 def _one_by_one(track: Track, part: slice) -> Track:
