@@ -96,8 +96,8 @@ def arrays_of(thing: Described) -> Arrays:
     for name, value in thing.arguments().items():
         if isinstance(value, Described):
             result |= arrays_of(value)
-        elif isinstance(value, np.ndarray):
-            result[name] = value
+        elif isinstance(value, np.ndarray) or (isinstance(value, float) and name in getattr(thing, "free", ())):
+            result[name] = np.asarray(value)
     return result
 
 
