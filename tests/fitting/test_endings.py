@@ -30,6 +30,11 @@ def test_fixed_holds_the_alpha_of_a_phase_type_law(options):
     assert not held.standard_errors()["alpha"].any() if not options else held.converged
 
 
+def test_a_model_must_be_a_name_or_a_start():
+    with pytest.raises(bm.InputError, match="model is None"):
+        bm.fit(EVENTS, None)
+
+
 def test_a_start_with_nothing_to_fit_is_refused():
     with pytest.raises(bm.InputError, match="no observation"):
         bm.fit(bm.Arrivals([], tail=3), MMPP)

@@ -98,3 +98,14 @@ def test_the_ratio_for_a_tie_is_chi_squared():
         bm.likelihood_ratio_test(free, tied)
     with pytest.raises(bm.InputError, match="different data"):
         bm.likelihood_ratio_test(tied, bm.fit(steps[::-1], chain))
+
+
+def test_block_sizes_do_not_go_with_a_range_of_levels():
+    with pytest.raises(bm.InputError, match="Give phases as one number"):
+        bm.fit(PLAIN.simulate(50, rng=0), "hidden", levels=range(2, 4), phases=[1, 1])
+
+
+def test_a_long_record_is_fitted_whole_after_its_excerpts():
+    data = MMPP.simulate(600_000, rng=0)
+    fit = bm.fit(data, "mmpp", phases=range(1, 3))
+    assert fit.log_likelihood == pytest.approx(bm.fit(data, MMPP).log_likelihood, abs=0.01)

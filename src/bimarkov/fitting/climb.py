@@ -55,8 +55,9 @@ class Climb:
         return self.point.log_likelihood
 
     def may_reach(self, height: float) -> bool:
-        """Whether it is gaining fast enough that it might get so high."""
-        return bool(self.log_likelihood + 20 * (self.log_likelihood - self.history[-10:][0]) >= height)
+        """Whether it is gaining fast enough that it might get so high. The first steps' leap says nothing of that."""
+        recent = self.history[min(OPENING_EM_STEPS, self.iterations // 2) :][-10:]
+        return bool(self.log_likelihood + 20 * (self.log_likelihood - recent[0]) >= height)
 
     def advance(self, until: int, on_step: Callable[[int, float], None] = lambda *_: None) -> None:
         """Go on until there have been `until` iterations in all, or there is reason to stop."""

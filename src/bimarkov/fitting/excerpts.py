@@ -24,12 +24,19 @@ def excerpts(records: Sequence[Any], count: int = WINDOWS, size: int = WINDOW) -
     return [part(records[k], begin, end) for k, begin, end in _windows(lengths, count, size)]
 
 
-def screening_sample(records: Sequence[Any]) -> Sequence[Record]:
+def screening_sample(records: Sequence[Any], size: int = WINDOW) -> Sequence[Record]:
     """The excerpts, and for a series also windows at its extremes. Those would bias a test, but help a start."""
-    sample = excerpts(records)
+    sample = excerpts(records, WINDOWS, size)
     if sample is records or not isinstance(records[0], Series):
         return sample
     return [*sample, *(part(records[k], begin, end) for k, begin, end in _extremes(records))]
+
+
+def longer_sample(records: Sequence[Any]) -> Sequence[Record]:
+    """A sixth of the records, if that is much more than the usual sample. Otherwise nothing."""
+    size = sum(map(len, records)) // (6 * WINDOWS)
+    sample = screening_sample(records, min(size, 64 * WINDOW)) if size >= 3 * WINDOW else ()
+    return () if sample is records else sample
 
 
 def _extremes(records: Sequence[Series]) -> list[tuple[int, int, int]]:

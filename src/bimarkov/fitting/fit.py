@@ -19,6 +19,7 @@ from bimarkov.fitting.result import Fit
 from bimarkov.fitting.run import INTERRUPTED as INTERRUPTED
 from bimarkov.fitting.run import run
 from bimarkov.fitting.search import Settings
+from bimarkov.fitting.starts import FAMILIES
 from bimarkov.fitting.wild import NONE_WILD, describe_wild, find_wild, without
 from bimarkov.models import checks
 from bimarkov.models.base import Model
@@ -94,6 +95,8 @@ def fit(
 
 
 def _refuse_unused(model: object, shape: dict[str, Any], starts: Any, conditions: Any, initial: Any) -> None:
+    if not isinstance(model, str | Model | Parametric):
+        checks.choice(model, "model", FAMILIES)
     if isinstance(model, Parametric):
         for name in [*shape, *["initial"] * (initial is not None)]:
             raise InputError(f"{name} does not apply to a Parametric, whose function builds the model. Leave it out.")

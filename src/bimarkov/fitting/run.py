@@ -50,8 +50,9 @@ def run_from(
     rng: Seed,
     progress: Progress | None = None,
     goal: float | None = None,
+    longer: Sequence[Record] = (),
 ) -> Fit:
-    """The fit from these starts, screened on `sample`. It gives up if it cannot reach a log-likelihood of `goal`."""
+    """The fit from these starts. See `Search` for the excerpts and the goal."""
     search, interrupted = Search(job.records, job.settings, progress or Progress(False), goal), False
     try:
         if isinstance(job.model, Parametric):
@@ -59,7 +60,7 @@ def run_from(
             starts = [job.model(**job.conditions[0])] * len(problems)
             search.race(problems)
         else:
-            search.run(starts, sample)
+            search.run(starts, sample, longer)
     except KeyboardInterrupt:
         interrupted = True
     finally:

@@ -64,8 +64,11 @@ class Search:
         self._whole: Encoding[Any] | None = None
         self._screened: dict[Slope, Model] = {}  # the start of each problem on excerpts
 
-    def run(self, starts: Sequence[Model], sample: Sequence[Record]) -> None:
-        """Race the starts on `sample`, which is the records or excerpts of them, and finish on the records."""
+    def run(self, starts: Sequence[Model], sample: Sequence[Record], longer: Sequence[Record] = ()) -> None:
+        """Race the starts on `sample`, which is the records or excerpts of them, and finish on the records.
+
+        With `longer` excerpts the finalists are compared on those, and only the winner meets the whole data.
+        """
         self._whole = whole = starts[0].encode(self.records)
         if len(starts) == 1 or sample is self.records:
             self._enter(starts, partial(self._problem, whole))
@@ -75,7 +78,13 @@ class Search:
             self._heats(len(starts))
             self._advance("Screening", 2 * HEATS[-1][0])
             finalists = _distinct(self._field)[:FINALISTS]
-            self._enter([self._with_trace_of_start(climb) for climb in finalists], partial(self._problem, whole))
+            if longer:
+                self._promote(finalists, starts[0].encode(longer))
+                self._advance("Comparing", FINAL_HEAT)
+                self._field, self._reserve = self._field[:1], self._field[1:]
+                self._advance("Comparing", 3 * FINAL_HEAT)
+                finalists = self._field
+            self._promote(finalists, whole)
             self._pursue_goal("Comparing", FINAL_HEAT)
             leader, *others = self._field
             self._field = [leader, *(climb for climb in others if climb.may_reach(leader.log_likelihood))]
@@ -128,6 +137,9 @@ class Search:
                 if not entrants and (number == len(starts) or isinstance(error, ConstraintError)):
                     raise
                 self.discarded.append(str(error))
+
+    def _promote(self, climbs: Sequence[Climb], encoding: Encoding[Any]) -> None:
+        self._enter([self._with_trace_of_start(climb) for climb in climbs], partial(self._problem, encoding))
 
     def _heats(self, entrants: int) -> None:
         for until, share in HEATS if entrants > 1 else ():

@@ -11,7 +11,7 @@ import numpy as np
 
 from bimarkov.data import Record
 from bimarkov.errors import FitError, ImpossibleDataError, InputError
-from bimarkov.fitting.excerpts import screening_sample
+from bimarkov.fitting.excerpts import longer_sample, screening_sample
 from bimarkov.fitting.job import Job
 from bimarkov.fitting.order.splitting import splits
 from bimarkov.fitting.order.table import Order, Orders
@@ -58,7 +58,7 @@ def grow(
     if best_bic < math.inf:  # a fit that is nearly as good still matters, since the search then goes on
         count = replace(smaller, model=scouts[0], origin=scouts[0], job=replace(job, records=sample)).parameter_count
         goal = (count * math.log(smaller.observations) - best_bic - CLEARLY_WORSE) / 2
-    fit = run_from(job, [*scouts, *parted], sample, rng, progress, goal)
+    fit = run_from(job, [*scouts, *parted], sample, rng, progress, goal, longer_sample(job.records))
     # Short records have many optima and cheap sweeps, so a size that shows promise gets all the usual starts too.
     shows_promise = goal is None or fit.log_likelihood > (goal + smaller.log_likelihood) / 2
     wants_more = shows_promise and sample is job.records and job.starts is None and fit.reason != INTERRUPTED
@@ -94,6 +94,8 @@ class _Growth:
     def _sizes(self, name: str) -> Sequence[Any]:
         given = self.job.shape.get(name)
         if name not in self.open:
+            if np.ndim(given):
+                raise InputError(f"{name} is {given}, but {self.open[0]} is to be chosen. Give {name} as one number.")
             return [given]
         if given is None:
             return USUAL_SIZES
