@@ -92,7 +92,7 @@ class _Growth:
         self.fits: dict[tuple[Any, Any], Fit] = {}
 
     def _sizes(self, name: str) -> Sequence[Any]:
-        given = self.job.shape.get(name)
+        given: Any = self.job.shape.get(name)
         if name not in self.open:
             if np.ndim(given):
                 raise InputError(f"{name} is {given}, but {self.open[0]} is to be chosen. Give {name} as one number.")
