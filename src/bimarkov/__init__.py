@@ -31,6 +31,8 @@ from bimarkov.models.base import Model
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.base import Forecast
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
+from bimarkov.models.diffusions.model import Diffusion
+from bimarkov.models.diffusions.posterior import Posterior
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.encoding import Statistics
@@ -64,6 +66,7 @@ __all__ = [
     "ContinuousChain",
     "ConvergenceWarning",
     "Counts",
+    "Diffusion",
     "DiscreteChain",
     "DiscretePhaseType",
     "Dwells",
@@ -84,6 +87,7 @@ __all__ = [
     "Parametric",
     "PhaseType",
     "Poisson",
+    "Posterior",
     "Residuals",
     "RydenRecursion",
     "ScoreRecursion",

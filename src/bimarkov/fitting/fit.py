@@ -23,6 +23,7 @@ from bimarkov.fitting.starts import FAMILIES
 from bimarkov.fitting.wild import NONE_WILD, describe_wild, find_wild, without
 from bimarkov.models import checks
 from bimarkov.models.base import Model
+from bimarkov.models.diffusions.model import Diffusion
 from bimarkov.models.discrete_chain import DiscreteChain
 
 
@@ -48,7 +49,7 @@ def fit(
     Args:
         data: One record or a list of independent ones.
         model: A family's name, such as "mmpp"; a model to start from, whose zeros and order are kept; or a
-            `Parametric`, which is a function of named parameters.
+            `Parametric`, which is a function of named parameters. For a `Diffusion`, see `Diffusion.fit`.
         constraints: Texts such as "rates[0] = 2 * rates[1]", "0.1 <= Q[0, 1] <= 5", "equal variances", "fixed means"
             and "detailed balance".
         conditions: For a `Parametric`, a dict of further keywords for each record, such as its concentration.
@@ -68,6 +69,12 @@ def fit(
             a `Channel` to copy), `covariance` ("full" or "diagonal"), `lags`, and `dt` for a continuous chain.
             Where `phases` or `levels` is a `range` or is left out, BIC chooses, and the fit has `orders`.
     """
+    if isinstance(model, Diffusion):
+        unused = {"constraints": constraints, "conditions": conditions, "held_out": held_out, "starts": starts}
+        for name in (name for name, value in (unused | {"initial": initial, "wild": wild}).items() if value):
+            raise InputError(f"{name} does not apply to a Diffusion, whose functions say what is fitted. Leave it out.")
+        found: Any = model.fit(data, method="grid" if method == "auto" else method, max_iter=max_iter, **shape)
+        return found  # a DiffusionFit, which has those of Fit's fields that apply
     given, several = as_records(data)
     settings = _settings(model, method, max_iter, tol, initial, checked_constraints(constraints))
     shape = {name: value for name, value in shape.items() if value is not None}
