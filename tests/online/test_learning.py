@@ -57,7 +57,7 @@ def test_each_scheme_follows_the_printed_recursions(scheme):
     steps = t ** -scheme["exponent"] if "exponent" in scheme else 0.002 / (1 - 0.998**t)
     start = bm.HiddenChain(RESTLESS, bm.Gaussian([0.5, 2], 2))
     times, iterates = slow_online_em(start, y, steps, 10, 1000)
-    online = fed(bm.OnlineEM(start, block=10, warm_up=1000, **scheme), y)
+    online = fed(bm.OnlineEM(start, block=10, warm_up=1000, restart=False, **scheme), y)
     expected = np.average(iterates, 0, times**2) if scheme == {"exponent": 0.6} else iterates[-1]
     for model, values in ((online.current, iterates[-1]), (online.model, expected)):
         assert_close(np.concatenate([x.ravel() for x in model.free.values()]), values)

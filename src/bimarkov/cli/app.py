@@ -10,7 +10,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 from numba.core import event
 
-from bimarkov.cli import channel, decode, embed, fit, predict, score, show, simulate
+from bimarkov.cli import channel, decode, embed, fit, predict, score, show, simulate, stream
 from bimarkov.cli.outputs import note
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 
@@ -21,6 +21,7 @@ COMMANDS: list[Callable[..., None]] = [
     decode.decode,
     predict.predict,
     simulate.simulate,
+    stream.stream,
     embed.embed,
     channel.channel,
 ]

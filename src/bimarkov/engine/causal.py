@@ -18,6 +18,12 @@ EXACT_POWERS = 4096  # after this many observations, three terms of a series giv
 
 
 @inline
+def edge(w: Workspace, k: int) -> int:
+    """`edges[k]`, in a form that the compiler can work out where the sizes are known."""
+    return k if w.laws == w.n else 0 if k == 0 else w.n if k == w.laws else w.edges[k]
+
+
+@inline
 def log_of(number: float) -> float:
     """The logarithm of a number that is held as itself or, if tiny, as its logarithm."""
     return math.log(number) if number > 0 else number
@@ -70,7 +76,7 @@ def reach(law: Floats, column: Floats, back: Floats, n: int, low: int, high: int
 @inline
 def mixed(table: Rows, width: int, shares: Floats, low: int, high: int) -> Rows:
     """A strip of the table's rows low:high, averaged with these shares."""
-    total = table[low * width] * shares[low]
+    total = table[low * width] * shares[low] + 0.0  # so that only one way of fusing is open to the compiler
     for i in range(low + 1, high):
         total += table[i * width] * shares[i]
     return total

@@ -8,10 +8,10 @@ another. A long wait is halved until that series is short, and then doubled back
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import accept, held, log_of, mixed, reach, report, shares_from_logs, tick
+from bimarkov.engine.causal import accept, edge, held, log_of, mixed, reach, report, shares_from_logs, tick
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.online_steps import HEAVIEST, step
-from bimarkov.engine.workspace import Workspace, beyond, opened, strips
+from bimarkov.engine.workspace import Sizes, Workspace, beyond, opened, strips
 
 LANES = 12  # all the columns of a two-phase MMPP, and no more than any WIDTH
 MOVES_PER_PHASE, MOST_MOVES = 16.0, 256.0  # with more moves than these expected in a wait, doubling is quicker
@@ -28,12 +28,13 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
     Column 0 of those rows is a law, and the others are statistics times that. The result's statistics are divided by
     its law again.
     """
+    low, high = (0, w.n) if w.laws == 1 else (low, high)
     n, width, silent, tags, exits = w.n, w.width, w.moves, w.tags, w.exits
     fastest, least_exit = _speeds(w, low, high)
     moves = (fastest - least_exit) * t
     start, old, new = w.terms, beyond(w.terms, n * width), beyond(w.terms, 2 * n * width)
     source = start
-    for order in range(int(moves + 7.5 * math.sqrt(moves)) + 7 + high - low, 0, -1):  # Horner's rule
+    for order in range(int(moves + 7.5 * math.sqrt(moves)) + 6 + high - low, 0, -1):  # Horner's rule
         h = t / order
         for j in range(low, high):
             for s in range(0, width, LANES):
@@ -42,9 +43,15 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
                 for i in range(low, high):
                     total += rows[i * width] * (h * silent[i * n + j])
                 _strips(new)[j * width + s] = total
+            gains = _strips(w.unit)[0] * 0.0
             for i in range(low, high):
-                rate = 1.0 if i == j else silent[i * n + j]
-                new[j * width + tags[i * n + j]] += source[i * width] * (weight * h * rate)
+                gain = source[i * width] * (weight * h * (1.0 if i == j else silent[i * n + j]))
+                if width == LANES:  # reading a strip just after writing one number of it would stall the processor
+                    gains += _strips(w.unit)[LANES - tags[i * n + j]] * gain
+                else:
+                    new[j * width + tags[i * n + j]] += gain
+            if width == LANES:
+                _strips(new)[j * width] += gains
         source, old, new = new, new, old
     for j in range(low, high):
         mass = source[j * width] if source[j * width] > 1e-290 else 0.0
@@ -136,7 +143,10 @@ def _short_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> f
 @inline
 def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
     """Take a wait and the move that ends it. If they are impossible, change nothing and return False."""
-    n, width, low, high, weight = w.n, w.width, w.edges[level], w.edges[level + 1], w.weight * w.gathers
+    n, width, low, high, weight = w.n, w.width, edge(w, level), edge(w, level + 1), w.weight * w.gathers
+    repeats = w.repeats + 1 if t == 0 else 0
+    if repeats > w.patience:  # a stuck clock would drive a rate to infinity
+        weight = 0.0
     is_short, mass = _speeds(w, low, high)[0] * t < min(MOVES_PER_PHASE * (high - low), MOST_MOVES), 0.0
     for i in range(low, high):
         is_short &= not -math.inf < w.law[i] < 0
@@ -165,8 +175,9 @@ def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
     if 0 < t < w.spacing[0]:
         w.spacing[0] = t
     w.ties += t == 0
-    w.waited, w.level = 0.0, level
-    tick(w)
+    w.waited, w.level, w.repeats = 0.0, level, repeats
+    if repeats <= w.patience:
+        tick(w)
     return True
 
 
@@ -188,9 +199,9 @@ def _report_before_jump(w: Workspace, row: int) -> None:
 
 
 @kernel
-def take_events(memory: Floats, count: int, reports: bool) -> int:
+def take_events(memory: Floats, count: int, reports: bool, sizes: Sizes | None) -> int:
     """Take rows of a wait, a level and a mark from the inbox. Return how many came before the first impossible one."""
-    w = opened(memory)
+    w = opened(memory, sizes)
     for row in range(count):
         event = beyond(w.inbox, 3 * row)
         if not _take(w, event[0] + w.waited, int(event[1]), int(event[2])):

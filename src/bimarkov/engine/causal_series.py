@@ -3,11 +3,11 @@
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import TINY, accept, held, log_of, mixed, reach, report, tick
+from bimarkov.engine.causal import TINY, accept, edge, held, log_of, mixed, reach, report, tick
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.lanes import WIDTH
 from bimarkov.engine.online_steps import CATEGORICAL, HEAVIEST, NORMAL, OBSERVED, POISSON, SUPPLIED, step
-from bimarkov.engine.workspace import Workspace, beyond, opened, strips
+from bimarkov.engine.workspace import Sizes, Workspace, beyond, opened, strips
 
 LANES = WIDTH
 FURTHEST = 1e120  # in deviations. The squares of further samples would overflow as they were added up
@@ -71,7 +71,7 @@ def _add_normal_moments(w: Workspace, sample: Floats, weight: float) -> None:
                 deviation = sample[c] - means[at]
                 if abs(deviation) * w.sharpness[at] > w.reach:
                     deviation = math.copysign(w.reach / w.sharpness[at], deviation)
-                for j in range(w.edges[k], w.edges[k + 1]):
+                for j in range(edge(w, k), edge(w, k + 1)):
                     sums = beyond(w.table, j * width + w.channel_sums + 3 * at)
                     sums[0] += weight
                     sums[1] += weight * deviation
@@ -82,7 +82,7 @@ def _add_normal_moments(w: Workspace, sample: Floats, weight: float) -> None:
 def _add_other_moments(w: Workspace, sample: Floats, weight: float) -> None:
     size = w.symbols
     for k in range(w.laws):
-        for j in range(w.edges[k], w.edges[k + 1]):
+        for j in range(edge(w, k), edge(w, k + 1)):
             sums = beyond(w.table, j * w.width + w.channel_sums + k * size)
             if w.channel == CATEGORICAL:
                 sums[int(sample[0])] += weight
@@ -96,9 +96,9 @@ def _add_other_moments(w: Workspace, sample: Floats, weight: float) -> None:
 
 
 @inline
-def _carry(w: Workspace, old_low: int, old_high: int, weight: float) -> None:
+def _carry(w: Workspace, old_low: int, old_high: int, low: int, high: int, weight: float) -> None:
     """Move the table on by a step, and count that step's jump (33)."""
-    n, width, low, high = w.n, w.width, w.low, w.high
+    n, width = w.n, w.width
     spare = _strips(w.spare)
     for s in range(0, width, LANES):
         table = _strips(w.table) + s
@@ -115,7 +115,8 @@ def _carry(w: Workspace, old_low: int, old_high: int, weight: float) -> None:
 @inline
 def _take(w: Workspace, sample: Floats) -> bool:
     """Take one sample. If it is impossible, change nothing and return False."""
-    n, old_low, old_high, logs, opens = w.n, w.low, w.high, w.logs, w.seen == 0
+    n, logs, opens = w.n, w.logs, w.seen == 0
+    old_low, old_high = (0, n) if w.channel == NORMAL else (w.low, w.high)  # a normal law rules out nothing
     shared = 0.0
     if w.channel == NORMAL:
         _normal_logs(w, sample)
@@ -126,25 +127,26 @@ def _take(w: Workspace, sample: Floats) -> bool:
         shift = max(shift, logs[k])
     if shift == -math.inf:
         return False
-    while logs[first] == -math.inf:
+    while w.channel != NORMAL and logs[first] == -math.inf:
         first += 1
-    while logs[last - 1] == -math.inf:
+    while w.channel != NORMAL and logs[last - 1] == -math.inf:
         last -= 1
     for k in range(first, last):
         density = math.exp(logs[k] - shift)
-        for j in range(w.edges[k], w.edges[k + 1]):
+        for j in range(edge(w, k), edge(w, k + 1)):
             chance = w.law[j]
             if not opens:
                 chance = reach(w.law, beyond(w.moves, j), beyond(w.back, j * n), n, old_low, old_high)
             w.ahead[j] = chance * density if chance * density > TINY else held(log_of(chance) + logs[k] - shift)
-    if not accept(w, w.edges[first], w.edges[last], shift + shared):
+    low, high = edge(w, first), edge(w, last)
+    if not accept(w, low, high, shift + shared):
         return False
     w.constant += shared
     present = _watch(w, sample)
     # Deep in a gap the jumps would only repeat what the model already says, and drown what the data said.
     weight = w.weight if present or w.repeats < w.patience else 0.0
     if not opens:
-        _carry(w, old_low, old_high, weight)
+        _carry(w, old_low, old_high, low, high, weight)
     elif w.conditioned:
         w.log_scale, w.scale = 0.0, 1.0
     if present:
@@ -157,9 +159,9 @@ def _take(w: Workspace, sample: Floats) -> bool:
 
 
 @kernel
-def take_samples(memory: Floats, count: int, reports: bool) -> int:
+def take_samples(memory: Floats, count: int, reports: bool, sizes: Sizes | None) -> int:
     """Take samples from the inbox, and return how many came before the first impossible one."""
-    w = opened(memory)
+    w = opened(memory, sizes)
     for row in range(count):
         if not _take(w, beyond(w.inbox, row * w.row_length)):
             return row

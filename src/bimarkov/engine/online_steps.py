@@ -10,6 +10,7 @@ NORMAL, POISSON, CATEGORICAL, OBSERVED, SUPPLIED = range(1, 6)  # channels
 IN_PYTHON, EM, SCORE, INCOMPLETE_SCORE = range(4)  # methods
 HEAVIEST = 1e30  # a weight at which the sums are scaled back, whether or not a step is due
 SHORTEST_BLOCK, LONGEST_BLOCK = 16, 1024
+STALE, STALE_PER_VALUE, STALE_SPANS = 0.05, 5.0, 3.0  # see `_has_changed`
 FEWEST_SAMPLES = 1e-8
 RUNAWAY = 10.0  # a phase this much quicker than the shortest positive wait can explain nothing but zeros
 
@@ -38,7 +39,7 @@ def settle(memory: Floats) -> None:
 
     A state or law that has been out of use keeps a reserve of weight, so it is still known when it returns.
     """
-    w = opened(memory)
+    w = opened(memory, None)
     _add_up(w)
     store, rows = _store(w)
     first, size, pools, weights = w.first_sum, w.size, w.pools, w.pool_weights
@@ -69,11 +70,18 @@ def _count(w: Workspace) -> None:
         w.risks[w.exposures[2 * pair]] += w.totals[w.exposures[2 * pair + 1]]
 
 
+@inline
+def _excess(ratio: float) -> float:
+    """What EM's objective loses for each count, when a rate is this multiple of its best value."""
+    return ratio - 1 - math.log(ratio)
+
+
 @kernel
 def maximise(memory: Floats) -> None:
     """The M-step, from settled totals: (6.3), and (35), (39) and (40) of the 2015 paper."""
-    w = opened(memory)
+    w = opened(memory, None)
     _count(w)
+    w.divergence = 0.0
     for number in range(w.free_count):
         k = w.free[number]
         ratio = w.counts[k] / w.risks[w.groups[k]]
@@ -81,6 +89,8 @@ def maximise(memory: Floats) -> None:
             ratio = min(ratio, max(w.values[k], RUNAWAY / w.spacing[0]))
         if 1e-290 < ratio < 1e290 and w.risks[w.groups[k]] > 1e-200:
             w.values[k] = ratio
+            if w.restarts:
+                w.divergence += w.counts[k] * _excess(w.average[k] / ratio)
     store, rows = _store(w)
     size = w.laws * w.components if w.channel == NORMAL else 0
     for at in range(size):
@@ -92,6 +102,10 @@ def maximise(memory: Floats) -> None:
             means[at] += move
             floor = min(w.spacing[at % w.components] ** 2 / 12, means[size + at])
             means[size + at] = max(variance, floor, 1e-290)
+            if w.restarts:
+                usual = beyond(w.average, w.channel_values)
+                offset = (usual[at] - means[at]) ** 2 / usual[size + at]
+                w.divergence += 0.5 * count * (offset + _excess(means[size + at] / usual[size + at]))
             for i in range(rows):  # the moments stay about the mean, so an offset in the data costs no digits
                 sums = beyond(store, i * w.width + column)
                 sums[2] += move * (move * sums[0] - 2 * sums[1])
@@ -131,7 +145,7 @@ def _climb(w: Workspace) -> None:
 @kernel
 def refresh(memory: Floats) -> None:
     """Make the moves and the channel's constants from the values."""
-    w = opened(memory)
+    w = opened(memory, None)
     n, values = w.n, beyond(w.values, w.channel_values)
     for i in range(2 * n * w.in_time):  # each state's rate of seen moves, and then its rate of all moves
         w.exits[i] = 0.0
@@ -151,14 +165,26 @@ def refresh(memory: Floats) -> None:
             w.heights[at] = math.log(values[at])
 
 
+@inline
+def _has_changed(w: Workspace, observations: int) -> bool:
+    """Whether the average has been stale for several spans: far worse than the iterate, and not by chance."""
+    span = max(w.span, observations)
+    is_stale = w.divergence > STALE * span + STALE_PER_VALUE * w.value_count
+    w.suspicion = w.suspicion + observations / span if is_stale else 0.0
+    return w.suspicion > STALE_SPANS
+
+
 @kernel
 def conclude(memory: Floats) -> None:
     """After new values: bring the model, the average and the history up to date, and set the next step's time."""
-    w = opened(memory)
+    w = opened(memory, None)
     refresh(memory)
     block = w.block or int(min(max(w.pace * w.span, SHORTEST_BLOCK), LONGEST_BLOCK))
     w.due = w.seen + block
-    size, weight = w.value_count, min(w.clock - w.last_clock, block) * float(w.clock) ** w.emphasis
+    size, observations = w.value_count, min(w.clock - w.last_clock, block)
+    if w.restarts and _has_changed(w, observations):
+        w.averaged = w.suspicion = 0.0
+    weight = observations * float(w.clock) ** w.emphasis
     w.averaged += weight
     w.last_clock = w.clock
     share = weight / w.averaged if w.emphasis >= 0 and w.averaged > 0 else 1.0
@@ -182,7 +208,7 @@ def conclude(memory: Floats) -> None:
 @kernel
 def step(memory: Floats) -> None:
     """Take the step if it is due and is one of these. Otherwise only keep the weights in range."""
-    w = opened(memory)
+    w = opened(memory, None)
     if w.seen != w.due or w.method == IN_PYTHON:
         if w.weight > HEAVIEST:
             settle(memory)

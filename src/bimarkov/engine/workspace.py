@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, models, register_model
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.lanes import plain_type
@@ -73,6 +73,7 @@ class Workspace:
     # For events.
     in_time: int
     exits: Floats
+    unit: Floats  # a 1 between two strips of zeros
     waited: float  # the time since the last event, which is added to the next wait
     level: int  # the level of the last dwell
     ties: int  # how many waits were zero
@@ -118,6 +119,9 @@ class Workspace:
     emphasis: float  # negative for no averaging
     averaged: float
     last_clock: int
+    divergence: float  # how much worse the average explains the recent statistics than the latest iterate
+    suspicion: float  # for how many spans that has been too much
+    restarts: int  # whether that starts the average afresh
     history: Floats
     history_room: int
     history_count: int
@@ -187,10 +191,26 @@ _NUMBERS = {"float": types.float64, "int": types.int64}
 
 
 class _Opened(types.Type):  # type: ignore[misc]
-    """A workspace inside a kernel: the address of its memory."""
+    """A workspace inside a kernel: the address of its memory. The fields in `constants` are compiled in."""
+
+    def __init__(self, constants: dict[str, int]) -> None:
+        self.constants = constants
+        super().__init__(f"Workspace({constants})")
 
 
-_opened = _Opened("Workspace")
+class Sizes:
+    """Some of a workspace's counts, which never change. A kernel that is given them is compiled for them.
+
+    Its loops are then unrolled, which for a small model halves the time. The arithmetic stays the same.
+    """
+
+    def __init__(self, w: Workspace, *names: str) -> None:
+        self._numba_type_ = _Opened({name: getattr(w, name) for name in names})
+
+
+@unbox(_Opened)
+def _unbox(_type: Any, _object: Any, _context: Any) -> Any:
+    return NativeValue(ir.IntType(64).as_pointer()(None))
 
 
 @register_model(_Opened)
@@ -213,7 +233,9 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
 
 @lower_getattr_generic(_Opened)
-def _get(context: Any, builder: Any, _: Any, base: Any, name: str) -> Any:
+def _get(context: Any, builder: Any, numba_type: Any, base: Any, name: str) -> Any:
+    if name in numba_type.constants:
+        return ir.IntType(64)(numba_type.constants[name])
     word = builder.load(builder.gep(base, [ir.IntType(64)(SLOTS[name])]))
     if KINDS[name] in ARRAYS:
         word.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that loops need not reload it
@@ -228,14 +250,14 @@ def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> 
 
 
 @intrinsic
-def opened(_: Any, memory: Any) -> Any:
-    """Inside a kernel, the workspace that has this memory."""
+def opened(_: Any, memory: Any, sizes: Any) -> Any:
+    """Inside a kernel, the workspace that has this memory, and these `Sizes` or None."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         address = context.make_array(memory)(context, builder, values[0]).data
         return builder.bitcast(address, ir.IntType(64).as_pointer())
 
-    return _opened(memory), emit
+    return (sizes if isinstance(sizes, _Opened) else _Opened({}))(memory, sizes), emit
 
 
 @intrinsic

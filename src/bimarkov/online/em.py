@@ -36,6 +36,7 @@ class OnlineEM(Learner):
         forgetting: A factor such as 0.999 by which each observation discounts those before, to follow a change.
         average: Whether `model` is the mean of the iterates, weighted by t squared. By default it is, except with
             `forgetting` or plain sums.
+        restart: Whether that mean starts afresh when the stream has plainly changed.
         warm_up: How many observations come before the first M-step.
         block: How many come between M-steps. By default this grows from 16 with the statistics' memory.
         batch: For a large model: take the statistics from a sweep over each batch of this many observations.
@@ -59,6 +60,7 @@ class OnlineEM(Learner):
         exponent: float | None = None,
         forgetting: float | None = None,
         average: bool | None = None,
+        restart: bool = True,
         warm_up: int = 200,
         block: int | None = None,
         batch: int | None = None,
@@ -68,14 +70,16 @@ class OnlineEM(Learner):
     ) -> None:
         exponent = number((1.0 if forgetting else EXPONENT) if exponent is None else exponent, "exponent", 0.5, 1)
         forgetting = number(1.0 if forgetting is None else forgetting, "forgetting", 0.5, 1)
-        if average not in (None, True, False):
-            raise InputError(f"average is {average!r}. Give True or False.")
+        for name, switch in (("average", average), ("restart", restart)):
+            if switch not in (None, True, False):
+                raise InputError(f"{name} is {switch!r}. Give True or False.")
         if block is not None and batch is not None:
             raise InputError("block and batch are both given, but each batch ends with an M-step. Leave block out.")
         options = {
             "exponent": exponent,
             "forgetting": forgetting,
             "average": bool(exponent < forgetting == 1 if average is None else average),
+            "restart": bool(restart),
             "warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53),
             "block": block if block is None else checks.whole_number(block, "block", 1, 2**53),
             "batch": batch if batch is None else checks.whole_number(batch, "batch", 16, LARGEST_BATCH),
@@ -83,7 +87,7 @@ class OnlineEM(Learner):
         self._begin(start, options, start_after, rng, shape)
 
     def _prepared(self, start: Model) -> Feed[Any]:
-        exponent, forgetting, average, warm_up, block, batch = self.options.values()
+        exponent, forgetting, average, restart, warm_up, block, batch = self.options.values()
         if isinstance(start, HiddenChain) and kind_of(start.channel) is Estimates:
             batch = batch or block or OWN_CHANNEL_BATCH
         # Plain sums stay exactly those of EM. Sums that forget can be taken over by a freak stretch, so have guards.
@@ -103,7 +107,7 @@ class OnlineEM(Learner):
         w.pace = KERNEL_PACE if w.method == online_steps.EM else PYTHON_PACE
         w.due = max(-(-warm_up // batch), 1) * batch if batch else max(warm_up, block or online_steps.SHORTEST_BLOCK)
         if forgets:
-            w.reach, w.patience = REACH, PATIENCE
+            w.reach, w.patience, w.restarts = REACH, PATIENCE, int(average and restart)
         return feed
 
     def _run(self, part: Floats, reports: list[Floats] | None, first: int) -> None:

@@ -69,6 +69,8 @@ class EventFeed(Feed[ContinuousModel]):
             fills=np.column_stack([np.flatnonzero(allowed), values[allowed], partners[allowed]]),
             fill_count=int(allowed.sum()),
             edges=np.cumsum([0, *start.phases]),
+            laws=len(start.phases),
+            unit=np.arange(2 * LANES) == LANES,
             in_time=1,
             exits=np.zeros(2 * n),
             level=-1,
@@ -82,7 +84,7 @@ class EventFeed(Feed[ContinuousModel]):
         """For each move, the two values whose product it is."""
         partners = np.full(self.start.moves.shape, self._one)
         if not self._renews:
-            numbered = self.start.with_free({name: 1.0 * places for name, places in self.places.items()})
+            numbered = self.start.with_free({name: places.astype(np.float64) for name, places in self.places.items()})
             return numbered.moves.astype(np.int64), partners
         rates, partners[1] = self.places["S"], self.places["alpha"]
         return np.array([rates, np.repeat(rates.diagonal()[:, None], self.n, axis=1)]), partners
@@ -194,9 +196,16 @@ class EventFeed(Feed[ContinuousModel]):
         rows[wild, 0] = np.minimum(rows[wild, 0], rows[~wild, 0].max())
         return rows
 
+    def state_from_row(self, model: ContinuousModel, rows: Floats) -> Floats:
+        return rows @ _landings(model) if self.w.rows_before_jump else rows
+
     def row_from_state(self, row: Floats, smoothed: Floats) -> Floats:
         if not self.w.rows_before_jump:
             return smoothed
-        jumps = self.start.moves[1]
-        joint = row[:, None] * quotient(jumps, jumps.sum(axis=1, keepdims=True))
+        joint = row[:, None] * _landings(self.start)
         return joint @ quotient(smoothed, joint.sum(axis=0))
+
+
+def _landings(model: ContinuousModel) -> Floats:
+    """The law of the state after a seen move from each state."""
+    return quotient(model.moves[1], model.moves[1].sum(axis=1, keepdims=True))

@@ -13,7 +13,7 @@ import numpy as np
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine import online_steps
 from bimarkov.engine.causal import LOG_TINY
-from bimarkov.engine.workspace import Workspace
+from bimarkov.engine.workspace import Sizes, Workspace
 from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models.base import Model
 from bimarkov.models.domains import Evidence
@@ -26,6 +26,7 @@ MOST_ENTRIES = 2**24  # in the table, or in the squares of a long wait
 BOX_ENTRIES, BOX_ROWS = 2**17, 4096
 HISTORY_ENTRIES, HISTORY_ROWS = 2**19, 256
 NEVER = 2**62
+LONG_CHUNK, SMALL_MODEL = 2**15, 8  # then it pays to compile the kernel for the model's sizes
 
 
 class Needs(NamedTuple):
@@ -62,7 +63,7 @@ class Feed(ABC, Generic[M]):
     """
 
     noun: str
-    kernel: Callable[[Floats, int, bool], int]
+    kernel: Callable[[Floats, int, bool, Sizes | None], int]
     quick = Quick()
     steps_in_kernel = True
     """Whether the kernel knows the model's M-step."""
@@ -188,10 +189,12 @@ class Feed(ABC, Generic[M]):
 
     def run(self, rows: Floats, reports: list[Floats] | None = None, first: int = 0) -> None:
         """Take some rows, which are the chunk's from `first` on. Append their reports, if a list is given."""
-        w = self.w
+        w, sizes = self.w, None
+        if len(rows) >= LONG_CHUNK and self.n <= SMALL_MODEL:
+            sizes = Sizes(w, "n", "laws", "width", "gathers", "channel", "components", "row_length", "entries")
         for begin in range(0, len(rows), len(w.inbox)):
             self._fill(part := rows[begin : begin + len(w.inbox)])
-            done = self.kernel(w.memory, len(part), reports is not None)
+            done = self.kernel(w.memory, len(part), reports is not None, sizes)
             if done < len(part):
                 raise ImpossibleDataError(
                     f"{self.noun.capitalize()} {first + begin + done} has probability zero: the zeros in the model "
@@ -232,6 +235,10 @@ class Feed(ABC, Generic[M]):
     def restart(self, law: Floats, seen: int) -> None:
         """Put the filter back to where it was after `seen` observations."""
         self.w.law, self.w.seen, self.w.low, self.w.high = law, seen, 0, self.n
+
+    def state_from_row(self, model: M, rows: Floats) -> Floats:
+        """The state after each observation, from its row of `filter`."""
+        return rows
 
     def row_from_state(self, row: Floats, smoothed: Floats) -> Floats:
         """A row of `smooth`, from that of `filter` and the smoothed law of the state after that observation."""

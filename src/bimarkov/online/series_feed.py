@@ -146,6 +146,10 @@ class SeriesFeed(Feed[SteppedModel]):
             for name in updates.keys() - old.channel.free.keys():
                 updates[name] = np.maximum(updates[name], np.minimum(old.free[name], self._least_rate))
         new = old.with_free(old.free | updates)
+        if w.restarts and not isinstance(self.moments, Estimates):
+            w.divergence = self._auxiliary(old, new, w.totals) - self._auxiliary(
+                old, self.model_of(w.average), w.totals
+            )
         self.moments.recentre(old.channel, new.channel, w.table if w.gathers else w.ledger[None], w)
         w.values = self.values_of(new)
         return self.load()
@@ -165,8 +169,11 @@ class SeriesFeed(Feed[SteppedModel]):
         return chain.evidence | self.moments.evidence(model.channel, totals, self.w)
 
     def auxiliary(self, candidate: SteppedModel, totals: Floats) -> float:
-        emitted = self.moments.auxiliary(self.start.channel, candidate.channel, totals, self.w)
-        return weighted_logs(read(totals, self._jumps), candidate.P) + emitted + self.w.constant
+        return self._auxiliary(self.start, candidate, totals) + self.w.constant
+
+    def _auxiliary(self, model: SteppedModel, candidate: SteppedModel, totals: Floats) -> float:
+        emitted = self.moments.auxiliary(model.channel, candidate.channel, totals, self.w)
+        return weighted_logs(read(totals, self._jumps), candidate.P) + emitted
 
     def sweep(self, model: SteppedModel, rows: Floats, law: Floats, opens: bool) -> Floats:
         totals, values = np.zeros(self.w.size), rows[:, : self.moments.components].copy()

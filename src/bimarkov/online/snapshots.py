@@ -9,7 +9,19 @@ from bimarkov.errors import InputError
 
 FILTER = ("seen", "law", "low", "high", "log_scale", "scale", "constant", "waited", "level", "recent", "origin")
 SUMS = ("table", "ledger", "clock", "weight", "span", "power", "previous", "spacing", "repeats", "ties")
-STEPS = ("values", "due", "inverse", "average", "averaged", "last_clock", "history", "history_gap", "backlog", "anchor")
+STEPS = (
+    "values",
+    "due",
+    "inverse",
+    "average",
+    "averaged",
+    "suspicion",
+    "last_clock",
+    "history",
+    "history_gap",
+    "backlog",
+    "anchor",
+)
 LISTS = ("history", "backlog")  # only their first rows are in use
 UNBOUNDED = ("law", "anchor", "recent", "previous", "spacing", "backlog")  # these may hold NaN or an infinity
 

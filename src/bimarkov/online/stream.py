@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numba import typeof
 
 from bimarkov.arrays import Floats
 from bimarkov.data import Arrivals, Dwells
@@ -57,8 +59,14 @@ class Stream:
 
     def _attach(self, feed: Feed[Any], quick: bool) -> None:
         """If `quick`, Python has no part in an observation, so a single number can go straight to the kernel."""
-        self._live, self._kernel, self._memory, self._inbox = feed, feed.kernel, feed.w.memory, feed.w.inbox[0].data
+        self._live, self._memory, self._inbox = feed, feed.w.memory, feed.w.inbox[0].data
         self._least, self._most, self._fractions = feed.quick if quick else Quick()
+
+    @cached_property
+    def _kernel(self) -> Any:
+        """The compiled function itself, without Numba's dispatch on the types of its arguments."""
+        kernel: Any = self._live.kernel
+        return kernel.compile(tuple(map(typeof, (self._memory, 1, False, None))))
 
     @property
     def _feed(self) -> Feed[Any]:
@@ -81,7 +89,7 @@ class Stream:
         """
         if type(data) in NUMBERS and self._least <= data <= self._most and (self._fractions or not data % 1):
             self._inbox[0] = data
-            if self._kernel(self._memory, 1, False):
+            if self._kernel(self._memory, 1, False, None):
                 return
         self._take(data, None)
 
@@ -145,6 +153,10 @@ class Stream:
         if isinstance(self._feed, SeriesFeed) and not self.observations:  # the first sample takes no step
             horizon = whole_steps(horizon, 1) - 1
         return self._feed.predict(self.current, self.state, horizon)
+
+    def ahead_of(self, model: Model, rows: Floats, horizon: Any) -> Floats:
+        """What `predict` gave after each of these rows of a trace, which was filtered with `model`."""
+        return self._feed.predict(model, self._feed.state_from_row(model, rows), horizon)
 
     def forecast(self, horizon: int = 1) -> Forecast:
         """For a series, the law of the sample that comes `horizon` steps from now."""

@@ -1,0 +1,141 @@
+"""One run of bimarkov stream: blocks of lines go in, and checkpoints are taken between them."""
+
+import math
+import time
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from bimarkov.cli.outputs import note
+from bimarkov.cli.stream_input import Source
+from bimarkov.cli.stream_lines import Layout, Parsed
+from bimarkov.cli.stream_output import Reporter
+from bimarkov.errors import InputError
+from bimarkov.io import checkpoints
+from bimarkov.io.cells import role_of
+from bimarkov.online import OnlineEM, Stream
+from bimarkov.online.opening import Opening, joined
+
+MOST_REPORTED = 20  # after so many bad lines, only the 100th, the 1,000th and so on are reported
+
+
+class Run:
+    """Until an `Opening` has given a start, the lines are held, and there is nothing to put in a checkpoint."""
+
+    def __init__(self, source: Source, layout: Layout, reporter: Reporter, symbols: Any) -> None:
+        self.source, self.layout, self.reporter, self.symbols, self.skipped = source, layout, reporter, symbols, 0
+        self.opening: Opening | None = None
+        self.options: dict[str, Any] = {}
+        self._held: list[Parsed] = []
+
+    def resume(self, path: str, family: str, fresh: Stream) -> None:
+        """Go on from a checkpoint, which must be of a stream like the `fresh` one that the command describes."""
+        stream, source = checkpoints.read_checkpoint(path)
+        names = ("exponent", "forgetting", "batch")
+        found, wanted = ([type(each), *map(each.options.get, names)] for each in (stream, fresh))
+        if found != wanted or not getattr(stream, "started", True) or stream.model.family != family:
+            raise InputError(f"{path} was made with another model or other options. Give those, or a new checkpoint.")
+        try:
+            if source and self.source.go_to(source):
+                vars(self.layout).update({name: source["layout"][name] for name in vars(self.layout)})
+            elif source:
+                self.layout.last_stamp = source["layout"]["last_stamp"]
+            self.skipped = int(source["skipped"]) if source else 0
+        except (KeyError, TypeError, OSError) as error:
+            raise InputError(f"{path}: the checkpoint is damaged ({error!r}). Use an earlier one.") from None
+        self.opening = None
+        self.reporter.attach(stream)
+        note(f"Going on from {path}, after {stream.observations:,} observations.")
+
+    def to_the_end(self, signals: list[int], checkpoint: str | None, interval: float, output: str | None) -> None:
+        reporter, saved, offset = self.reporter, time.monotonic(), self.source.offset
+        for block in self.source.blocks(lambda: bool(signals) or reporter.is_closed):
+            if block:
+                before = self.source.lines - block.count(b"\n")
+                self._take(self.layout.parse(block, before, self._is_value, self._skip))
+                reporter.flush()
+            if checkpoint and self.source.offset > offset and time.monotonic() - saved >= interval:
+                self._save(checkpoint)
+                saved, offset = time.monotonic(), self.source.offset
+        if self.opening and self.opening.pieces and not signals:  # so a later run starts afresh, with more to go on
+            self._start(self.opening.fitted(joined(self.opening.pieces)), self.opening.count)
+            checkpoint = None
+        if self.opening:
+            note(f"Stopped before the start was fitted, after {self.opening.count:,} observations.")
+            return
+        if checkpoint:
+            self._save(checkpoint)
+        if output:
+            reporter.stream.model.save(output)
+        note(
+            f"{reporter.stream.observations:,} observations; {self.skipped:,} line{'s' * (self.skipped != 1)} skipped."
+        )
+        reporter.flush()
+        if reporter.is_closed:
+            raise BrokenPipeError
+
+    def _save(self, path: str) -> None:
+        if not self.opening:
+            source = self.source.place() | {"skipped": self.skipped, "layout": vars(self.layout)}
+            checkpoints.save(self.reporter.stream, path, source)
+
+    def _is_value(self, cell: str) -> bool:
+        """Whether text in the first line is a label, and not a column's name."""
+        if self.symbols is None:
+            return self.layout.labels is not False and role_of(cell) is None
+        return cell in self.symbols
+
+    def _skip(self, line: int, reason: str) -> None:
+        self.skipped += 1
+        if self.skipped <= MOST_REPORTED or math.log10(self.skipped).is_integer():
+            count = f" That makes {self.skipped:,}, and not all are listed." * (self.skipped >= MOST_REPORTED)
+            note(f"Skipped line {line:,}: {reason.rstrip('.')}.{count}")
+
+    def _take(self, parsed: Parsed) -> None:
+        if not len(parsed.lines):
+            return
+        if self.opening:
+            self._hold(parsed, self.opening)
+            return
+        piece = partial(parsed.record, self.layout.kind)
+
+        def refused(at: int, error: InputError) -> None:
+            if " components" in str(error):  # every line would fail in the same way
+                raise InputError(f"{str(error).split('. ')[0]}. Choose the columns with --column.")
+            self._skip(int(parsed.lines[at]), str(error).split(". ")[0].replace(" 0 ", " ", 1).replace("[0]", ""))
+            if self.layout.kind == "series":
+                self.reporter.take(lambda *_: np.full((1, len(parsed.fields)), np.nan), 0, 1, refused)
+
+        begin = 0
+        for length in self._stretches(parsed):
+            self.reporter.take(piece, begin, begin := begin + length, refused)
+
+    def _stretches(self, parsed: Parsed) -> list[int]:
+        """An array cannot hold both text labels and NaN, so those go in by turns."""
+        if not self.layout.labels:
+            return [len(parsed.lines)]
+        return [len(list(run)) for _, run in groupby(parsed.fields[0], type)]
+
+    def _hold(self, parsed: Parsed, opening: Opening) -> None:
+        """Offer the observations to the opening. Those that it cannot use are reported when they are fed."""
+        self._held.append(parsed)
+        begin, limit, end = 0, len(parsed.lines), len(parsed.lines)
+        while begin < end:
+            count = min(limit, end - begin, opening.wanted + 1)
+            try:
+                piece = opening.checked(parsed.record(self.layout.kind, begin, begin + count))
+            except InputError:
+                begin, limit = begin + (count == 1), max(count // 2, 1)
+                continue
+            if start := opening.add(piece):
+                self._start(start, opening.wanted)
+                return
+            begin, limit = begin + count, 2 * count
+
+    def _start(self, start: Any, warm_up: int) -> None:
+        self.opening = None
+        self.reporter.attach(OnlineEM(start, warm_up=warm_up, **self.options))
+        while self._held:
+            self._take(self._held.pop(0))

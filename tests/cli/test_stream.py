@@ -1,0 +1,165 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bimarkov as bm
+from bimarkov.cli import stream_input
+from families import assert_close
+from streams import GUESSES, MODELS, assert_same_model, assert_same_state, fed, record
+
+HIDDEN = GUESSES["hidden-gaussian"]
+
+
+def write(lines, name="data.txt"):
+    Path(name).write_text("".join(f"{line}\n" for line in lines))
+
+
+def lines_of(result):
+    assert result.status == 0, result.err
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+def text_of(data):
+    if isinstance(data, bm.Dwells):
+        return ["duration,level", *map("{},{}".format, data.durations.tolist(), data.levels.tolist())]
+    if isinstance(data, bm.Arrivals):
+        return (
+            ["gap", *data.gaps.tolist()]
+            if data.sizes is None
+            else ["gap\tbatch", *map("{}\t{}".format, data.gaps.tolist(), data.sizes)]
+        )
+    return [" ".join(map(str, row)) for row in data.reshape(len(data), -1).tolist()]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_lines_are_the_librarys_however_the_input_is_cut(run, name, monkeypatch):
+    GUESSES[name].save("start.json")
+    write(text_of(data := record(name)))
+    lines = lines_of(run("stream start.json data.txt --horizon 2 -o end.json"))
+    online = bm.OnlineEM(GUESSES[name])
+    trace = online.trace(data)
+    assert_close([line["state"] for line in lines], trace.states)
+    assert_close([line["log_likelihood"] for line in lines], trace.log_likelihood)
+    assert_close(lines[-1]["prediction"], online.predict(2))
+    assert_same_model(bm.load("end.json"), online.model)
+    monkeypatch.setattr(stream_input, "BLOCK", 97)
+    sparse = lines_of(run("stream start.json data.txt --horizon 2 --every 8"))
+    assert [line["observations"] for line in sparse] == list(range(8, 301, 8))
+    assert_close([line["prediction"] for line in sparse], [line["prediction"] for line in lines[7::8]])
+
+
+def test_csv_from_a_fixed_model(run):
+    columns = run("stream mmpp.json gaps.csv --fixed --csv --parameters").columns
+    assert_close(columns["p_1"], bm.load("mmpp.json").filter(bm.read("gaps.csv"))[:, 1])
+    assert set(columns["rates_1"]) == {20}
+    assert {"next_p_0", "Q_0_1", "log_likelihood"} < columns.keys()
+
+
+def test_a_malformed_line_is_a_missing_sample(run):
+    GUESSES["hidden-poisson"].save("start.json")
+    Path("data.txt").write_bytes(
+        b"\xef\xbb\xbf# note\r\ncount\r\n1\r\noops\r\n\r\nNA\n2.5\n1,2\n\xff\ninf\n" + b"9" * 5_000_000 + b"\n4"
+    )
+    result = run("stream start.json data.txt --fixed")
+    assert_close([line["state"] for line in lines_of(result)], GUESSES["hidden-poisson"].filter([1, *[np.nan] * 8, 4]))
+    assert "Skipped line 4: 'oops' is not a finite number." in result.err
+    assert "Skipped line 7: Sample is 2.5, which is not a count." in result.err
+    assert "10 observations; 6 lines skipped." in result.err
+
+
+def test_stamps_keep_their_digits_and_disorder_is_skipped(run):
+    write(["time", "1700000000.000000001", "1700000000.250000002", "1600000000", "2023-11-14T23:13:21.000000002+01:00"])
+    result = run("stream mmpp.json data.txt --fixed")
+    expected = bm.load("mmpp.json").log_likelihood(bm.Arrivals([0.250000001, 0.75]))
+    assert_close(lines_of(result)[-1]["log_likelihood"], expected, rtol=1e-12)
+    assert "line 4: '1600000000' is earlier" in result.err
+
+
+def test_starting_from_a_family(run):
+    write(["time,power", *map("{},{}".format, range(3000), (y := record("hidden-gaussian", 3000)).tolist())])
+    lines = lines_of(run("stream hidden data.txt --levels 2 --phases 1 --start-after 500 -o end.json"))
+    assert len(lines) == 3000
+    assert_same_model(bm.load("end.json"), fed(bm.OnlineEM("hidden", levels=2, phases=1, start_after=500), y).model)
+    assert len(lines_of(run("stream mmpp gaps.csv"))) == 1000  # which is too few to wait for
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("mmpp.json data.txt", "--kind"),
+        ("mmpp.json gaps.csv --column speed", "no column 'speed'"),
+        ("mmpp.json gaps.csv --phases 3", "go with a family"),
+        ("mmpp.json gaps.csv --forgetting 2", "forgetting is 2"),
+        ("mmpp.json gaps.csv --horizon=-1", "horizon"),
+        ("mmpp.json absent.txt", "Cannot read"),
+        ("mmpp.json gaps.csv --checkpoint map.json", "not a checkpoint"),
+        ("mmpp.json gaps.csv --checkpoint c.json --forgetting 0.99", "other options"),
+        ("mmpp.json data.txt --checkpoint c.json", "does not begin with"),
+    ],
+)
+def test_refusals(run, line, message):
+    write([1, 2, 3])
+    run("stream mmpp.json gaps.csv --checkpoint c.json")
+    result = run(f"stream {line}")
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+
+
+@pytest.fixture
+def spawn(run):  # noqa: ARG001
+    """Starts the command on a hidden chain, in a process of its own."""
+    HIDDEN.save("start.json")
+    processes = []
+
+    def spawn(line):
+        command = [sys.executable, "-m", "bimarkov", "stream", "start.json", "--checkpoint", "c.json", *line.split()]
+        environment = os.environ | {"PYTHONPATH": str(Path(bm.__file__).parents[1])}
+        processes.append(subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, text=True, env=environment))
+        return processes[-1]
+
+    yield spawn
+    for process in processes:
+        with process:
+            process.kill()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+def test_killed_while_following_and_resumed(run, spawn):
+    y = record("hidden-gaussian", 3000)
+    whole = "".join(f"{sample}\n" for sample in y.tolist())
+    Path("data.txt").write_text(whole[:20_005])  # which ends within a line
+    process = spawn("data.txt --follow --every 1500 --checkpoint-every 0")
+    while not Path("c.json").exists() and process.poll() is None:
+        time.sleep(0.01)
+    with Path("data.txt").open("a") as file:
+        file.write(whole[20_005:40_000])
+    assert json.loads(process.stdout.readline())["observations"] == 1500
+    process.kill()
+    process.wait()
+    Path("data.txt").write_text(whole)
+    assert lines_of(run("stream start.json data.txt --checkpoint c.json"))[0]["observations"] > 1000
+    assert_same_state(bm.resume("c.json"), fed(bm.OnlineEM(HIDDEN), y))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+@pytest.mark.parametrize("ending", ["SIGTERM", "closed pipe"])
+def test_lines_come_at_once_and_the_end_is_clean(spawn, ending):
+    process = spawn("-")
+    for count in (1, 2):
+        print(0.5, file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline())["observations"] == count
+    if ending == "SIGTERM":
+        process.send_signal(signal.SIGTERM)
+    else:
+        process.stdout.close()
+        print(0.5, file=process.stdin, flush=True)
+    assert process.wait() == 0
+    assert process.stderr.read().endswith("0 lines skipped.\n")
+    assert bm.resume("c.json").observations == 2 + (ending != "SIGTERM")
