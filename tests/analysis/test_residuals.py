@@ -62,6 +62,15 @@ def test_a_sample_s_residual_is_its_forecast_probability():
     assert bm.residuals(model, y).uniform[1:] == pytest.approx(wanted, nan_ok=True)
 
 
+def test_a_timed_sample_s_residual_is_its_forecast_probability():
+    model, times = SITUATIONS["timed"].truth, np.array([0, 0.1, 0.1, 0.5, 3, 3.01])
+    series = model.simulate(6, rng=0, times=times)
+    y, laws = series.values, stats.norm(model.channel.means)
+    ahead = [model.forecast(bm.Series(y[:k], times[:k]), times[k] - times[k - 1]).weights for k in range(1, 6)]
+    wanted = [weights @ laws.cdf(sample) for weights, sample in zip([model.stationary, *ahead], y, strict=True)]
+    assert bm.residuals(model, series).uniform == pytest.approx(wanted)
+
+
 def test_the_checks_agree_with_scipy_and_statsmodels():
     u = np.random.default_rng(0).random(2000)
     checks = {check.name: check for check in bm.Residuals({"samples": u}).test().checks}
