@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import Unavailable, print_table
 
-NOT_BENCHMARKS = {"__init__", "__main__", "harness", "peers"}
+NOT_BENCHMARKS = {"__init__", "__main__", "harness", "peers", "shapes"}
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
         module = importlib.import_module(f"benchmarks.{name}")
         print(f"\n## {module.__doc__.splitlines()[0].rstrip('.')}\n")
         try:
-            print_table(module.rows())
+            module.report() if hasattr(module, "report") else print_table(module.rows())
         except Unavailable as reason:
             print(f"Skipped: {reason}")
 

@@ -1,4 +1,7 @@
-"""Timing and printing. A benchmark is a module whose function `rows` yields a `Row` for each measurement."""
+"""Timing and printing. A benchmark is a module whose function `rows` yields a `Row` for each measurement.
+
+One whose tables have other columns prints them in a function `report`.
+"""
 
 import os
 import subprocess
@@ -79,7 +82,7 @@ def extra_megabytes(work: Callable[[], object]) -> float:
     return status("VmHWM") - before
 
 
-def _duration(value: float | None) -> str:
+def duration(value: float | None) -> str:
     if value is None:
         return ""
     size, unit = next(
@@ -88,13 +91,29 @@ def _duration(value: float | None) -> str:
     return f"{float(f'{value / (size or 1):.3g}'):g} {unit}"
 
 
-def _ratio(peer: float | None, ours: float | None) -> str:
+def ratio(peer: float | None, ours: float | None) -> str:
     return f"{float(f'{peer / ours:.3g}'):g}" if peer and ours else ""
 
 
+def print_grid(rows: Iterable[dict[str, str]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured."""
+    for number, row in enumerate(rows):
+        if not number:
+            print(
+                f"| {' | '.join(row)} |\n|{''.join('--:|' if k > 0 and name else '---|' for k, name in enumerate(row))}"
+            )
+        print(f"| {' | '.join(row.values())} |", flush=True)
+
+
 def print_table(rows: Iterable[Row]) -> None:
-    """Print each row as soon as it is measured."""
-    print("| Work | Ours | Peer | Ratio | On one core | |\n|---|--:|--:|--:|--:|---|")
-    for work, ours, peer, one_core, note in rows:
-        cells = work, _duration(ours), _duration(peer), _ratio(peer, ours), _ratio(peer, one_core), note
-        print(f"| {' | '.join(cells)} |", flush=True)
+    print_grid(
+        {
+            "Work": work,
+            "Ours": duration(ours),
+            "Peer": duration(peer),
+            "Ratio": ratio(peer, ours),
+            "On one core": ratio(peer, one_core),
+            "": note,
+        }
+        for work, ours, peer, one_core, note in rows
+    )

@@ -17,13 +17,13 @@ numbers <- readBin(commandArgs(TRUE)[1], "double", 1e8)
 r <- numbers[1]; iterations <- numbers[2]; Q <- matrix(numbers[2 + 1:(r * r)], r, byrow = TRUE)
 rates <- numbers[2 + r * r + 1:r]; gaps <- numbers[-(1:(2 + r * r + r))]
 model <- mmpp(c(0, cumsum(gaps)), Q, rep(1 / r, r), rates)
-control <- bwcontrol(maxiter = iterations, prt = FALSE, tol = 0)
-cat(median(replicate(3, system.time(BaumWelch(model, control))[["elapsed"]])) / iterations)
+taken <- function(k) system.time(BaumWelch(model, bwcontrol(maxiter = k, prt = FALSE, tol = 0)))[["elapsed"]]
+cat(median(replicate(3, taken(1 + iterations) - taken(1))) / iterations)
 """
 
 
 def r_iteration(gaps: np.ndarray, model: bm.MMPP, iterations: int = 2) -> float:
-    """Seconds for one EM iteration of R's HiddenMarkov, not counting start-up or reading."""
+    """Seconds for one EM iteration of R's HiddenMarkov, not counting start-up, reading or what a fit does once."""
     if not shutil.which("Rscript"):
         raise Unavailable("Rscript is not on the PATH. Install conda-forge's r-hiddenmarkov.")
     with tempfile.TemporaryDirectory() as folder:
