@@ -223,6 +223,12 @@ def test_any_spelling_of_a_square_root_has_the_gamma_law(root):
     assert (found.mean[0], found.variance[0]) == pytest.approx((2, 1), rel=2e-3)
 
 
+@pytest.mark.parametrize("method", ["grid", "particle"])
+def test_a_start_on_the_wall(method):
+    found = square_root(initial=0).filter(np.full(30, np.nan), method)
+    assert found.mean[-1] == pytest.approx(-10 * math.expm1(-0.6), rel=0.02 if method == "particle" else 1e-4)
+
+
 def test_initial_laws():
     def start(initial):
         found = bm.Diffusion(0, 1, itself, initial=initial, dt=1e-4).filter([np.nan])
@@ -311,6 +317,8 @@ def test_the_plot_shows_the_band(increments):
         (lambda: linear().smooth([0.0], method="particle"), "Choose one of 'grid'"),
         (lambda: linear().predict([0.0], -1), r"horizon\[0\] is -1"),
         (lambda: linear(rate=1).filter((np.zeros(3), bm.Counts([1, 2], DT))), "Give 3 of width 0.01"),
+        (lambda: bm.Diffusion(1, 0, itself, initial=0).filter([0.0], "galerkin"), "cannot follow"),
+        (lambda: linear().filter([0.0, 1e30]), "Step 1: The grid would need"),
         (lambda: square_root().filter([0.5]), "whole number"),
         (lambda: square_root(dt=1).filter(bm.Arrivals([3.0])), "Give a dt of"),
         (lambda: square_root().filter(bm.Arrivals([1e12])), "Raise dt"),

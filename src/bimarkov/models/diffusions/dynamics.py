@@ -24,7 +24,9 @@ class Dynamics:
     States are an array whose last axis counts them, or for speed a single float.
     """
 
-    def __init__(self, drift: StateFunction, volatility: StateFunction, walls: tuple[float, float], sample: Floats):
+    def __init__(
+        self, drift: StateFunction, volatility: StateFunction, walls: tuple[float, float], sample: Floats, dt: float
+    ) -> None:
         self.drift, self.volatility, self.walls = drift, volatility, walls
         state, moves, spreads = sample.shape[:-1], drift(sample), volatility(sample)
         if moves.shape[:-1] not in ((), state):
@@ -37,7 +39,7 @@ class Dynamics:
         self._require_defined(sample)
         self._is_matrix = spreads.ndim == 3
         self._noises = spreads.shape[1:2] if self._is_matrix else state
-        self.pace = self._pace(sample, moves, spreads)
+        self.pace = self._pace(sample, moves, spreads, dt)
         """About how many times the coefficients change in a unit of time."""
 
     def _require_defined(self, states: Any) -> None:
@@ -46,11 +48,13 @@ class Dynamics:
             for *_, k in np.argwhere(~np.isfinite(function(states)))[:1]:
                 raise InputError(f"{function.name} is not finite at {states[..., k]}. Define it there, or give bounds.")
 
-    def _pace(self, sample: Floats, moves: Floats, spreads: Floats) -> float:
+    def _pace(self, sample: Floats, moves: Floats, spreads: Floats, dt: float) -> float:
         """The steepest slope of the drift plus the squared one of the volatility, at a typical state."""
         rows, paces = np.atleast_2d(sample), []
         for axis, row in enumerate(rows):
-            nudged, nudge = rows.copy(), 1e-3 * row.std() + 1e-7 * np.abs(row).max() or 1e-7
+            # Over at least a step's drift, since a square root is infinitely steep at a start of 0.
+            nudge = 1e-3 * row.std() + 1e-7 * np.abs(row).max() + dt * np.abs(moves).min() or 1e-7
+            nudged = rows.copy()
             nudged[axis] += nudge
             nudged = self.inside(nudged.reshape(sample.shape))
             bend = np.abs(self.drift(nudged) - moves) / nudge

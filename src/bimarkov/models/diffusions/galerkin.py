@@ -27,7 +27,7 @@ FIRST_SIZE, MOST_SIZE = 20, 160
 TAIL = 3e-7  # the most that the last coefficients may be, beside all of them, before the basis grows
 RAGGED, CLEAN = 1e-3, 1e-8  # and before a piece is halved: one that leaves the density centred, and one that does not
 DISAGREEMENT = 0.03  # in standard deviations
-MOST_HALVINGS = 40
+MOST_TRIES = 2000  # at the pieces of half a step
 MOST_BEYOND_WALLS = 1e-4
 
 
@@ -85,7 +85,9 @@ class Expansion:
     def apply(self, half: Callable[[Basis, Floats, float], tuple[Floats, float]]) -> float:
         """Do half a step, and return the logarithm of the factor by which the mass changed."""
         left, share, score = 1.0, 1.0, 0.0
-        while left:
+        for _ in range(MOST_TRIES):
+            if not left:
+                return score
             basis, share = self.basis, min(share, left)
             coefficients, shift = half(basis, self.coefficients, share)
             total, first, second = (coefficients @ basis.powers).tolist()
@@ -96,8 +98,8 @@ class Expansion:
             tail = _tail(coefficients) if is_near else math.inf
             if not is_near or (tail > (RAGGED if is_centred else CLEAN) and tail > 2 * _tail(self.coefficients)):
                 share /= 2
-                if share < 2.0**-MOST_HALVINGS:
-                    raise LostError
+                if share < 1e-15:
+                    break
             elif not self._is_resolved(coefficients):
                 self.follow(min(2 * basis.size, self.most))
             else:
@@ -106,7 +108,7 @@ class Expansion:
                 score += shift + math.log(total)
                 if not is_centred:
                     self.follow(basis.size)
-        return score
+        raise LostError
 
 
 def _blurred(law: Law, dynamics: Dynamics, width: float) -> Law:

@@ -1,7 +1,8 @@
 """A walk between neighbouring nodes whose moves have the diffusion's moments.
 
 Each move matches the mean and the variance to second order in its time. On nodes `h` apart in Lamperti's coordinate, a
-time of `h² / 3` matches the third and fourth moments too, and so the error falls as `h⁴`.
+time of `h² / 3` matches the third and fourth moments too, and so the error falls as `h⁴`. Where a steep drift or
+a wall calls for shorter moves, it falls as `h²`.
 """
 
 import math

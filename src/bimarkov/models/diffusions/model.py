@@ -107,7 +107,7 @@ class Diffusion(Value):
         for name in set(values).difference(*(each.names for each in functions.values())):
             raise InputError(f"No function takes the parameter {name!r}. Add it after the state, or leave it out.")
         dt, noise = _positive(span(dt, "dt"), "dt"), _positive(noise, "noise")
-        parts = _build(functions, noise, initial, _bounds(bounds))
+        parts = _build(functions, dt, noise, initial, _bounds(bounds))
         self._hold(**given, dt=dt, noise=noise, initial=initial, bounds=bounds)
         self._hold(parameters=MappingProxyType(values), parts=parts)
 
@@ -222,7 +222,7 @@ def _events(rates: Floats, dt: float, as_times: bool, rng: np.random.Generator) 
     return Arrivals.from_times(np.append(0.0, times), end=len(counts) * dt)
 
 
-def _build(functions: Mapping[str, StateFunction], noise: float, initial: Any, bounds: Floats) -> Parts:
+def _build(functions: Mapping[str, StateFunction], dt: float, noise: float, initial: Any, bounds: Floats) -> Parts:
     drift, volatility = functions["drift"], functions["volatility"]
     law, terrain, is_stationary = None if initial is None else given_law(initial, bounds), None, False
     if isinstance(law, VectorLaw):
@@ -235,7 +235,7 @@ def _build(functions: Mapping[str, StateFunction], noise: float, initial: Any, b
             law, is_stationary = law or standard_law(terrain), law is not None
         law = _within(law, terrain.walls)
     sample = law.sample(SAMPLE, np.random.default_rng(0))
-    dynamics = Dynamics(drift, volatility, terrain.walls if terrain else (-math.inf, math.inf), sample)
+    dynamics = Dynamics(drift, volatility, terrain.walls if terrain else (-math.inf, math.inf), sample, dt)
     sensor = Sensor(functions.get("signal"), functions.get("rate"), noise, sample)
     return Parts(dynamics, sensor, law, terrain, is_stationary)
 
