@@ -203,7 +203,7 @@ def endurance(_: int) -> None:
         finite = all(np.isfinite(state[field]).all() for field in ("table", "values", "average", "log_scale", "law"))
         found = gap(online.model, truth, truth.simulate(10 * LENGTH, rng))
         print(
-            f"{name}: {online.observations:,} observations, {memory:.0f} MB more, all finite: {finite}, gap {found:.3f}"
+            f"{name}: {online.observations:,} observations, {max(memory, 0):.0f} MB more, all finite: {finite}, gap {found:.3f}"
         )
 
 

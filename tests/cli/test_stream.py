@@ -74,6 +74,14 @@ def test_a_malformed_line_is_a_missing_sample(run):
     assert "10 observations; 6 lines skipped." in result.err
 
 
+def test_a_spreadsheets_export(run):
+    HIDDEN.save("start.json")
+    write(["sep=;", "time;power;", "0;−1.5;", '1;"2";'])
+    assert_close(lines_of(run("stream start.json data.txt --fixed"))[-1]["state"], HIDDEN.filter([-1.5, 2])[-1])
+    write(["1\r2\r3"])
+    assert "carriage return" in run("stream start.json data.txt").err
+
+
 def test_stamps_keep_their_digits_and_disorder_is_skipped(run):
     write(["time", "1700000000.000000001", "1700000000.250000002", "1600000000", "2023-11-14T23:13:21.000000002+01:00"])
     result = run("stream mmpp.json data.txt --fixed")

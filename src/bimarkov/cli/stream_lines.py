@@ -58,6 +58,8 @@ class Layout:
 
     def _settle(self, line: str, is_value: Callable[[str], bool]) -> bool:
         """Choose the columns from the first line, and say whether it is a header."""
+        if "\r" in line:
+            raise InputError("The lines end in a bare carriage return. End each with a line feed.")
         self.separator = next((mark for mark in "\t;," if mark in line), "," if sort_of(line) == "date" else None)
         cells = self._cells(line)
         roles = [role_of(cell) if sort_of(cell) == "text" else None for cell in cells]
@@ -77,6 +79,8 @@ class Layout:
             self.columns = [
                 at for at, role in enumerate(roles) if self.kind != "series" or role not in ("times", "index")
             ]
+        if is_header and not self.names:  # a separator may end every line
+            self.columns = [at for at in self.columns if cells[at]]
         if not self.columns or (
             self.kind != "series" and len(self.columns) not in (len(wanted), 1 + (self.kind == "dwells"))
         ):
@@ -101,7 +105,7 @@ class Layout:
         text = block.decode(errors="replace")
         while text and not self.width:
             line, _, rest = text.partition("\n")
-            if line.strip() and not line.startswith("#") and not self._settle(line.strip("\r"), is_value):
+            if line.strip() and not line.startswith(("#", "sep=")) and not self._settle(line.strip("\r"), is_value):
                 break
             text, before = rest, before + 1
         if text and (quick := self._all_numbers(text)) is not None:
@@ -149,7 +153,7 @@ class Layout:
         if self.kind == "series" and cell.lower() in MISSING:
             return math.nan
         try:
-            number = float(cell)
+            number = float(cell.replace("−", "-"))
         except ValueError:
             number = math.nan
         if not math.isfinite(number) or "_" in cell:
