@@ -199,11 +199,11 @@ def endurance(_: int) -> None:
                 online.update(truth.simulate(LENGTH, rng))
 
         feed(10)
-        memory, (_, state) = extra_megabytes(partial(feed, 990)), online.snapshot()
+        memory, (_, state) = max(extra_megabytes(partial(feed, 990)), 0), online.snapshot()
         finite = all(np.isfinite(state[field]).all() for field in ("table", "values", "average", "log_scale", "law"))
         found = gap(online.model, truth, truth.simulate(10 * LENGTH, rng))
         print(
-            f"{name}: {online.observations:,} observations, {max(memory, 0):.0f} MB more, all finite: {finite}, gap {found:.3f}"
+            f"{name}: {online.observations:,} observations, {memory:.0f} MB more, all finite: {finite}, gap {found:.3f}"
         )
 
 
