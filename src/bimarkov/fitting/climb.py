@@ -70,7 +70,9 @@ class Climb:
         accelerating = self.accelerate and self.iterations >= OPENING_EM_STEPS
         point = None
         if accelerating and self.history[-1] - self.history[-1 - PATIENCE] >= self.threshold:
-            self._quasi_newton = self._quasi_newton or QuasiNewton(self.problem.coordinates(self.point), self.point)
+            self._quasi_newton = self._quasi_newton or QuasiNewton(
+                self.problem.coordinates(self.point), self.point, self.threshold / 10
+            )
             point = self._quasi_newton.step()
         settled = False
         if point is None:

@@ -33,10 +33,10 @@ class Coordinates(Protocol):
 
 
 class QuasiNewton:
-    """Steps uphill from a point."""
+    """Steps uphill from a point. A step that fails is not shortened if it could gain only a `negligible` amount."""
 
-    def __init__(self, problem: Coordinates, point: Any) -> None:
-        self.problem, self.point = problem, point
+    def __init__(self, problem: Coordinates, point: Any, negligible: float = 0.0) -> None:
+        self.problem, self.point, self.negligible = problem, point, negligible
         self.vector = problem.vector(point)
         self.gradient = problem.pull_back(self.vector, point)
         self.moves = self.turns = np.empty((0, len(self.vector)))  # steps taken, and how much the gradient fell
@@ -81,7 +81,7 @@ class QuasiNewton:
                 if length < 1 or not direction @ best[2] > STILL_STEEP * slope:
                     break
                 length *= 3
-            elif best or length * slope < 1e-15 * abs(self.point.log_likelihood):
+            elif best or length * slope < max(1e-15 * abs(self.point.log_likelihood), self.negligible):
                 break
             else:  # go to the top of the parabola through what is known
                 length *= min(max(0.5 * length * slope / (length * slope - rise), 0.1), 0.5)

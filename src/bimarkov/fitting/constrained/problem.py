@@ -10,6 +10,7 @@ from bimarkov.fitting.constrained.space import Space, Spot
 from bimarkov.fitting.em import VANISHING
 
 HALVINGS = 30
+NEGLIGIBLE = 1e-10  # for each observation: a step that promised less and failed was lost in rounding
 FURTHEST_IN, FURTHEST_OUT = 0.99, 10.0  # in one step, as multiples of the distance from the bound
 
 
@@ -33,7 +34,7 @@ class ConstrainedProblem:
         step = np.clip(step, np.minimum(FURTHEST_IN * (low - own) + VANISHING, 0.0), FURTHEST_IN * (high - own))
         for length in 0.5 ** np.arange(HALVINGS):
             promised = length * step @ gradient
-            if not promised > 1e-15 * abs(spot.log_likelihood):
+            if not promised > max(1e-15 * abs(spot.log_likelihood), NEGLIGIBLE * self.observations * (length < 1)):
                 break
             found = self.attempt(chart, own + length * step)
             if found and found.log_likelihood - spot.log_likelihood > 0.1 * promised:
