@@ -2,6 +2,7 @@
 
 Both start from the same rates and use the same groups. hjcfit runs its own default search, the simplex, through the
 thinnest mechanism that it accepts, and may use every core. Each row says how far apart the two optima are.
+hjcfit takes minutes over the last.
 """
 
 import math
@@ -75,6 +76,14 @@ def cases() -> Iterator[tuple[str, Mechanism, dict, list[Patch]]]:
     off["koff_open"] = derived["koff_open"](SimpleNamespace(**off, kon_open=5e8))
     whole = Patch.read(data_file("dwells/CH82.scn"), dead_time=50e-6).periods[0].groups()
     yield "CH82.scn, 5 states, 8 free rates", ch82.with_rates(off), derived, [Patch(whole, 1e-7, 50e-6)]
+    seen = ch82.chain(1e-7).simulate(32_000, rng=0).impose_dead_time(50e-6)
+    whole = seen.part(0, len(seen) - 1).groups()  # hjcfit has no censored dwells
+    yield (
+        f"The same scheme, {len(whole[0]):,} simulated periods",
+        ch82.with_rates(off),
+        derived,
+        [Patch(whole, 1e-7, 50e-6)],
+    )
 
     glycine = Mechanism.load(EXAMPLES / "glycine.toml")
     derived = {

@@ -139,13 +139,22 @@ def test_two_channels_in_inward_current_are_idealised_and_fitted():
     assert errors_from(wanted, fit_mechanism(guess(truth), patch)).max() < 3
 
 
+def test_filtered_current_is_cut_at_half_its_amplitude():
+    noisy = bm.HiddenChain(Mechanism.parse(GATE).chain(), bm.Gaussian([0, 5], [0.02, 0.4]), 1e-4)
+    current, path = noisy.simulate(10_000, rng=7, states=True)
+    filtered = np.convolve(current, [0.1, 0.2, 0.4, 0.2, 0.1], "same")
+    found = idealise(filtered, 1e-4)
+    assert found.open_probability == pytest.approx(path.mean(), abs=0.004)
+    assert found.currents == pytest.approx([0, 5], abs=0.15)
+
+
 def test_real_current_is_idealised(shared_data):
     _, current, labels = np.loadtxt(shared_data / "series/deepchannel-labelled.csv", delimiter=",").T
     with pytest.raises(bm.InputError, match="which way the channel opens"):
         idealise(current[:20_000], 1e-4)
     assert np.mean(idealise(current, 1e-4, opens="up").levels[0] == labels) > 0.999
     pytest.importorskip("pyabf")
-    assert Patch.read(shared_data / "series/cluster.abf").idealisation.currents == pytest.approx([-1.2, 4.9], abs=0.5)
+    assert Patch.read(shared_data / "series/cluster.abf").idealisation.currents == pytest.approx([-1.2, 4.9], abs=0.15)
 
 
 @pytest.mark.parametrize(

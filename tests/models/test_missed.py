@@ -124,9 +124,12 @@ def test_groups_run_from_opening_to_opening():
 
 
 def test_an_undeclared_dead_time_is_refused():
-    seen = CYCLE.simulate(2000, rng=6).impose_dead_time(0.1)
+    seen = STIFF.simulate(4000, rng=6).impose_dead_time(0.1)
     with pytest.raises(bm.InputError, match=r"No dwell is shorter than 0\.1.*impose_dead_time"):
         bm.fit(bm.Dwells(seen.levels, seen.durations), CYCLE)
+    strays = np.where(np.arange(len(seen)) < 2, 0.001, seen.durations)
+    with pytest.raises(bm.InputError, match="Hardly any dwell"):
+        bm.fit(bm.Dwells(seen.levels, strays), CYCLE)
     assert bm.fit(bm.Dwells(seen.levels, seen.durations, dead_time=0), CYCLE, max_iter=1, tol=0).iterations == 1
 
 
@@ -135,7 +138,7 @@ def test_states_in_series_are_not_taken_for_a_dead_time(stages):
     from bimarkov.data.dead_time import require_declared_dead_time
 
     rng = np.random.default_rng(stages)
-    for n in [40, 300, 5000] * 100:
+    for n in [40, 300, 500, 5000] * 100:
         require_declared_dead_time([bm.Dwells(np.arange(n) % 2, rng.gamma(stages, size=n))])
 
 

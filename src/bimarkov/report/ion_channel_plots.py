@@ -37,7 +37,7 @@ def _histogram(name: str, durations: Floats, low: float, high: float, laws: dict
     edges = np.geomspace(least, most, count + 1)
     if step := grid_step(durations):  # edges between the samples, or the bins would show spikes
         edges = np.unique(np.ceil(edges / step - 1e-6) - 0.5) * step
-    width, times = np.log(most / least) / count, np.geomspace(edges[0], edges[-1], 300)
+    width, times = np.log(most / least) / count, np.geomspace(max(edges[0], low), edges[-1], 300)
     counts = np.histogram(durations, edges)[0] * width / np.diff(np.log(edges))
     marks = [_bars(edges * MS, counts)]
     for label, law in laws.items():

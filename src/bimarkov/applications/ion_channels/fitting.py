@@ -53,10 +53,6 @@ class MechanismFit:
         found = self.fit.estimate(open_probability)
         return found._replace(low=max(found.low, 0.0), high=min(found.high, 1.0))
 
-    def model(self, patch: int) -> Any:
-        """The fitted model of the records of one patch."""
-        return self.fit.job.model(**self.fit.parameters, patch=patch + 1)  # type: ignore[operator, arg-type]
-
 
 class _Experiment(Parametric):
     """The model of each patch, which are numbered from 1. Its generator is linear in the rates."""
@@ -65,11 +61,14 @@ class _Experiment(Parametric):
         self._patches, self._rates = patches, list(mechanism.rates)
         self._shapes, self._slopes = zip(*(_linear_form(mechanism, patch) for patch in patches), strict=True)
         signals: dict[str, float] = {}
+        self.constraints = list(mechanism.constraints)
         for number, patch in enumerate(patches, 1):
             if patch.is_raw:
                 currents, noise = patch.idealisation.currents, patch.idealisation.noise
                 guesses = currents[0], (currents[-1] - currents[0]) / patch.channels, noise[0], noise[-1]
                 signals |= zip(self._signal_names(number), guesses, strict=True)
+                if patch.idealisation.is_filtered:
+                    self.constraints.append(" = ".join(self._signal_names(number)[2:]))
         for name in mechanism.rates.keys() & {"patch", *signals}:
             raise InputError(f"A rate is called {name}, as is something else in this fit. Rename the rate.")
         super().__init__(self._build, {**mechanism.rates, **signals}, [name for name in signals if "noise" not in name])
@@ -108,7 +107,8 @@ def fit_mechanism(mechanism: Mechanism, patches: Patch | Sequence[Patch], **opti
         raise InputError("Give a Patch or a list of them: all periods, or all raw current. A dead time makes periods.")
     records = [record for patch in patches for record in patch.records]
     conditions = [{"patch": number} for number, patch in enumerate(patches, 1) for _ in patch.records]
-    constraints = [*mechanism.constraints, *checked_constraints(options.pop("constraints", None))]
-    result = fit(records, _Experiment(mechanism, patches), constraints=constraints, conditions=conditions, **options)
+    experiment = _Experiment(mechanism, patches)
+    constraints = [*experiment.constraints, *checked_constraints(options.pop("constraints", None))]
+    result = fit(records, experiment, constraints=constraints, conditions=conditions, **options)
     found = result.parameters or {}
     return MechanismFit(mechanism.with_rates({name: found[name] for name in mechanism.rates}), patches, result)

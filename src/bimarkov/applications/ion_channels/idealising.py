@@ -1,21 +1,25 @@
 """From raw current to the number of open channels at each sample."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Dwells, as_records
+from bimarkov.data import Dwells, Series, as_records
 from bimarkov.data.checks import span
 from bimarkov.data.dwells import resolved
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
+from bimarkov.fitting.result import Fit
 from bimarkov.models import checks
-from bimarkov.models.hidden import HiddenChain
 
 PHASES = 2  # so that flickers and long stays each have their own odds
 NEAR_ZERO = 0.35  # of the distance to the furthest level: a baseline this close to zero is plainly the baseline
+COLOURED = 0.2  # the correlation of neighbouring samples' noise that shows a filter
+NORMAL_QUARTILES = 1.349  # standard deviations from one to the other
 DEAD_SAMPLES = 2.5  # about the rise time of a filter at a fifth to a tenth of the sampling rate
 
 
@@ -28,12 +32,14 @@ class Idealisation:
         currents: The mean current with 0, 1, 2 ... channels open.
         noise: Its standard deviation in each of those levels.
         dt: The time between samples.
+        is_filtered: Whether the noise is correlated. The path is then that for equal noise in all levels.
     """
 
     levels: list[Integers]
     currents: Floats
     noise: Floats
     dt: float
+    is_filtered: bool
 
     @property
     def open_probability(self) -> float:
@@ -70,11 +76,14 @@ def idealise(current: Any, dt: float, channels: int = 1, opens: str | None = Non
         raise InputError("dt is 0. Give the time between samples, in seconds.")
     if opens is not None:
         checks.choice(opens, "opens", ("up", "down"))
-    found = fit(sweeps, "hidden", levels=channels + 1, phases=PHASES, rng=rng)
-    assert isinstance(found.model, HiddenChain)
-    means, variances = (found.model.channel.free[name] for name in ("means", "variances"))
-    if means.ndim > 1:
-        raise InputError(f"The current has {means.shape[1]} columns. Choose one.")
+    if not isinstance(sweeps[0], Series) or sweeps[0].values.ndim > 1:
+        raise InputError(f"The current is {sweeps[0]!r}. Give one column of samples.")
+    learn = partial(fit, sweeps, "hidden", levels=channels + 1, phases=PHASES, rng=rng)
+    paths, means, variances = _decoded(learn())
+    # Behind a filter some samples lie between the levels. Given a noise of its own, one level would take them all.
+    if is_filtered := _noise_correlation(sweeps, paths, means) > COLOURED:
+        paths = _decoded(learn(constraints="equal variances"))[0]
+        means, variances = _robust_levels(sweeps, paths, means, variances)
     if opens is None:
         if np.abs(means[[0, -1]]).min() > NEAR_ZERO * np.ptp(means):
             raise InputError(
@@ -83,5 +92,30 @@ def idealise(current: Any, dt: float, channels: int = 1, opens: str | None = Non
             )
         opens = "up" if abs(means[0]) < abs(means[-1]) else "down"
     order = np.arange(channels + 1)[:: 1 if opens == "up" else -1]
-    levels = [order[path] for path in found.model.viterbi(list(found.records))]
-    return Idealisation(levels, means[order], np.sqrt(variances[order]), float(dt))
+    return Idealisation(
+        [order[path] for path in paths], means[order], np.sqrt(variances[order]), float(dt), is_filtered
+    )
+
+
+def _decoded(found: Fit) -> tuple[list[Integers], Floats, Floats]:
+    model: Any = found.model
+    return model.viterbi(list(found.records)), model.channel.means, model.channel.variances
+
+
+def _robust_levels(sweeps: Sequence[Any], paths: list[Integers], means: Floats, variances: Floats) -> Floats:
+    """The means and variances, from quartiles, which the samples between the levels hardly move."""
+    samples, levels, result = (
+        np.concatenate([each.values for each in sweeps]),
+        np.concatenate(paths),
+        np.array([means, variances]),
+    )
+    for level in np.unique(levels[np.isfinite(samples)]):
+        low, middle, high = np.nanquantile(samples[levels == level], [0.25, 0.5, 0.75])
+        result[:, level] = middle, ((high - low) / NORMAL_QUARTILES) ** 2 or variances[level]
+    return result
+
+
+def _noise_correlation(sweeps: Sequence[Any], paths: list[Integers], means: Floats) -> float:
+    """That of neighbouring samples, from how often their signs agree, so that no wild sample can sway it."""
+    signs = np.sign(np.concatenate([sweep.values - means[path] for sweep, path in zip(sweeps, paths, strict=True)]))
+    return float(np.sin(np.pi / 2 * np.nansum(signs[1:] * signs[:-1]) / len(signs)))

@@ -10,6 +10,7 @@ Colquhoun find those as real roots of a determinant, which needs a reversible ch
 subspace, so they may be complex or repeated.
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -113,13 +114,13 @@ class Survivor:
         free = flows[..., top, own]
         return free[..., own, :], flows[-1, -1, own, top] @ free + flows[..., own, n + own.start : n + own.stop]
 
-    def _left_at(self, u: float) -> Traced:
-        return self.left @ exponentials(self.modes, np.array([u]))[0]
-
     def asymptotic(self, first: float, pieces: int, right: Traced) -> Traced:
         """`R(2τ + v) exp(-decay v)` at the nodes of some pieces, with `right` as R's last factor."""
         level = assembled(np.eye(len(self.modes.value)) * -self.decay, (..., self.modes))
-        return self._left_at(2 * self.dead_time) @ at_nodes(level, first, pieces) @ right
+        flows = at_nodes(level, first, pieces)
+        if not self.dead_time:
+            return self.left @ flows @ right
+        return self.left @ (flows[1, -1] * math.exp(2 * self.dead_time * self.decay)) @ flows @ right  # that node is 2τ
 
     def time_to_end(self) -> Floats:
         """From each state, the mean time until the stay in F that will be noticed begins."""
@@ -127,7 +128,8 @@ class Survivor:
 
     def beyond(self, time: float) -> Traced:
         """The density of an apparent dwell, integrated from a time of at least 3τ onwards."""
-        return self._left_at(time - self.dead_time) @ (self.modes.inverse() * -1.0) @ self.right @ self.jump
+        flow = exponentials(self.modes, np.array([time - self.dead_time]))[0]
+        return self.left @ flow @ (self.modes.inverse() * -1.0) @ self.right @ self.jump
 
 
 def _delay_system(inside: Traced, out: Traced, returns: Traced, dead_time: float) -> Traced:

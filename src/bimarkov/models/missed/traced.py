@@ -32,7 +32,19 @@ class Traced:
     def __matmul__(self, other: Traced) -> Traced:
         """The product of two matrices, of which one may be a stack."""
         a, b = self.value, other.value
-        return Traced(a @ b, (self, other), lambda g: (_summed_like(g @ b.mT, a), _summed_like(a.mT @ g, b)))
+        if b.ndim > 2:
+            return (other.turned() @ self.turned()).turned()
+        rows = a.reshape(-1, len(b))  # one large product is far quicker than many tiny ones
+
+        def pull_back(g: Floats) -> tuple[Floats, Floats]:
+            g = g.reshape(len(rows), -1)
+            return (g @ b.T).reshape(a.shape), rows.T @ g
+
+        return Traced((rows @ b).reshape(*a.shape[:-1], -1), (self, other), pull_back)
+
+    def turned(self) -> Traced:
+        """Each matrix transposed."""
+        return Traced(self.value.mT, (self,), lambda g: (g.mT,))
 
     def __getitem__(self, index: Any) -> Traced:
         """A part, in which no entry may occur twice."""
@@ -60,10 +72,6 @@ class Traced:
         total = self.value.sum()
         law = self.value / total
         return Traced(law, (self,), lambda g: ((g - np.vdot(g, law)) / total,))
-
-
-def _summed_like(gradient: Floats, array: Floats) -> Floats:
-    return gradient if gradient.ndim == array.ndim else gradient.reshape(-1, *array.shape).sum(axis=0)
 
 
 def assembled(base: Floats, *parts: tuple[Any, Traced]) -> Traced:
