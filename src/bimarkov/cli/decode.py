@@ -7,7 +7,7 @@ import numpy as np
 from bimarkov.cli.flags import AS_FOUND, Files, ModelFile, Output, Switch, TableFlags, number_list
 from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import Columns, check_table_output, stacked, state_columns
-from bimarkov.data import Arrivals, Counts, Dwells
+from bimarkov.data import Arrivals, Counts, Dwells, Series
 from bimarkov.errors import InputError
 from bimarkov.io import write_columns
 from bimarkov.models import checks
@@ -52,7 +52,7 @@ def decode(
     process = load_process(model)
     if (viterbi or paths is not None) and not (isinstance(process, SteppedModel) and at is None):
         raise InputError("--viterbi and --paths are for the samples of a discrete or hidden chain. Use --smooth.")
-    records = read_files(files, table, process.family).records
+    records = read_files(files, table, process).records
     if smooth or filter_:
         laws = (process.smooth if smooth else process.filter)(records, times)
         tables = [state_columns(process, each) for each in laws]
@@ -76,4 +76,6 @@ def _places(model: Any, record: Any) -> Columns:
         return {"time": np.cumsum(record.durations), "level": record.levels}
     if isinstance(record, Counts):
         return {"time": record.width * np.arange(1, len(record) + 1)}
+    if isinstance(record, Series) and record.gaps is not None:
+        return {"time": np.cumsum(record.gaps)}
     return {"index": np.arange(len(record))}

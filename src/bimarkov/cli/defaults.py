@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.cli.inputs import Data
-from bimarkov.data import Arrivals
+from bimarkov.data import Arrivals, Series
 from bimarkov.data.checks import chunks
 
 ONLY_FOR_HIDDEN = {"levels", "channel", "covariance", "lags", "dt"}
@@ -14,9 +14,13 @@ MOST_CODED_LEVELS = 10  # a column "level" with more different numbers holds rea
 
 def left_out(data: Data, family: str | None, given: dict[str, Any]) -> dict[str, Any]:
     """Keywords for `fit` beside those given, with "model" among them if no family was named."""
-    usual: dict[str, Any] = {} if family else {"model": "hidden" if given.keys() & ONLY_FOR_HIDDEN else _family(data)}
+    if timed := isinstance(data.records[0], Series):  # only a hidden chain takes times, so codes are its symbols
+        data = data._replace(records=[record.values for record in data.records])
+    is_hidden = timed or given.keys() & ONLY_FOR_HIDDEN
+    usual: dict[str, Any] = {} if family else {"model": "hidden" if is_hidden else _family(data)}
     if (family or usual["model"]) == "hidden":
-        usual["channel"] = _channel(data, given, by_name=family is None)
+        has_codes = timed and "lags" not in given and _family(data) == "discrete"
+        usual["channel"] = "categorical" if has_codes else _channel(data, given, by_name=family is None)
     return {name: value for name, value in usual.items() if name not in given}
 
 

@@ -110,7 +110,7 @@ def fit(
     given = {name: value for name, value in keywords.items() if value is not None}
     implied = "hidden" if given.keys() & ONLY_FOR_HIDDEN else None
     with _on_threads(threads):
-        data = read_files(files, table, guess.family if guess else family or implied)
+        data = read_files(files, table, guess or family or implied)
         if guess is None and (assumed := left_out(data, family, given)):
             note(f"Assuming {' '.join(f'--{name} {value}' for name, value in assumed.items())}.")
             given |= assumed

@@ -30,13 +30,17 @@ class Data(NamedTuple):
     descriptions: list[str]
 
 
-def read_files(files: Sequence[str], options: Options, family: str | None) -> Data:
-    """Read each file as a kind of data that the family can use, and say how."""
+def read_files(files: Sequence[str], options: Options, user: Model | str | None) -> Data:
+    """Read each file as a kind of data that a model or a family can use, and say how."""
+    family, timed = getattr(user, "family", user), getattr(user, "is_timed", False)
+    kinds = KINDS_OF_FAMILY.get(str(family), KINDS)
     records: list[Any] = []
     readings = []
     for file in files:
-        readings.append(reading := read_table(file, among=KINDS_OF_FAMILY.get(family or "", KINDS), **asdict(options)))
+        readings.append(reading := read_table(file, among=kinds, timed=timed, **asdict(options)))
         records += reading.data if isinstance(reading.data, list) else [reading.data]
+        if reading.kind == readings[0].kind and type(records[-1]) is not type(records[0]):
+            raise InputError(f"Only one of {files[0]} and {file} has irregular times. Give --time, or --holes skip.")
         if type(records[-1]) is not type(records[0]):
             raise InputError(f"{files[0]} holds {readings[0].kind}, but {file} holds {reading.kind}. Give one kind.")
     for reading in readings:

@@ -38,7 +38,7 @@ def predict(
         raise InputError("--json prints to standard output, and -o writes CSV. Give only one.")
     horizons = np.array(number_list(horizon, "--horizon", float))
     process = load_process(model)
-    records = read_files(files, table, process.family).records
+    records = read_files(files, table, process).records
     tables = []
     for record, laws in zip(records, process.predict(records, horizons), strict=True):
         tables.append({"horizon": horizons} | state_columns(process, laws))

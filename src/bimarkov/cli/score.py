@@ -30,7 +30,7 @@ def score(
         statistics: Also give the expected jumps and occupation of the states.
     """
     process = load_process(model)
-    records = read_files(files, table, process.family).records
+    records = read_files(files, table, process).records
     encoding = process.encode(as_records(records)[0])
     log_likelihood = encoding.log_likelihood(process)
     extras: dict[str, Any] = {}

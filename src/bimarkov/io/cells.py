@@ -37,6 +37,8 @@ NUMBER = re.compile(
 )
 TOTAL = r"(?:grand )?totals?|sum|mean|average"
 
+IRREGULAR_TIME = "irregular_time"  # a series with a column of this name keeps its times
+
 # The first role with a word in the name wins, so that "inter-arrival time" means gaps.
 ROLES = {
     "gaps": "gap gaps iat iats interarrival interarrivals inter isi isis interval intervals delta dt between waiting",

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bimarkov.errors import InputError
-from bimarkov.io.cells import role_of, squeezed, words
+from bimarkov.io.cells import IRREGULAR_TIME, role_of, squeezed, words
 from bimarkov.io.options import Column, Kind, listed, option
 from bimarkov.io.order import looks_ordered
 from bimarkov.io.stamps import epoch_unit, read_stamps, with_time_of_day
@@ -35,9 +35,10 @@ class Choice:
     size: int | None
     level: int | None
     clock: list[int]  # the times of a series' samples or of counting intervals; empty if there are none
+    timed: bool  # whether the samples keep those times, instead of lying on a grid
 
 
-def choose(table: Table, kinds: list[Kind]) -> Choice:
+def choose(table: Table, kinds: list[Kind], timed: bool = False) -> Choice:
     """Follow the options, then the columns' names, then their contents. Refuse what those leave open."""
     options = table.options
     group = _group(table)
@@ -48,7 +49,12 @@ def choose(table: Table, kinds: list[Kind]) -> Choice:
     free = [i for i in free if not _is_side(table, i)] or free
     if not (given or free):
         raise InputError(f"{table.name} has no column of values. Name it with {option('column')}.")
-    clock = _clock(table, [i for i in free if i not in given])
+    time = options.time
+    if time is None and IRREGULAR_TIME in table.names and "series" in kinds and options.holes is None:
+        time, kinds = IRREGULAR_TIME, ["series"]
+    clock = (
+        _clock(table, [i for i in free if i not in given]) if time is None else _given_clock(table, time, given, free)
+    )
     kind = kinds[0] if len(kinds) == 1 else _kind(table, kinds, given, free, clock)
 
     if kind == "dwells" and level is None:
@@ -69,7 +75,12 @@ def choose(table: Table, kinds: list[Kind]) -> Choice:
         )
     vector = kind == "series" and (len(columns) > 1 or columns == channels != given)
     clock = clock if sampled and options.holes != "skip" and not set(clock) & set(columns) else []
-    return Choice(kind, columns, vector, group, size if kind in ("times", "gaps") else None, level, clock)
+    if timed and not clock:
+        raise InputError(
+            f"The model needs the time of each sample. Name the column of {table.name} with {option('time')}."
+        )
+    size = size if kind in ("times", "gaps") else None
+    return Choice(kind, columns, vector, group, size, level, clock, timed or time is not None)
 
 
 def named(table: Table, role: str) -> int | None:
@@ -100,7 +111,8 @@ def _group(table: Table) -> int | None:
 
 def _given(table: Table) -> list[Column]:
     """The columns to which the user gave a part."""
-    return [each for each in (*table.options.columns, table.options.size, table.options.level) if each is not None]
+    options = table.options
+    return [each for each in (*options.columns, options.time, options.size, options.level) if each is not None]
 
 
 def _counts_rows(table: Table, column: int) -> bool:
@@ -122,6 +134,16 @@ def _is_side(table: Table, column: int) -> bool:
         and _counts_rows(table, 0)
         and len(table.empty) > 2
     )
+
+
+def _given_clock(table: Table, time: Column, given: list[int], free: list[int]) -> list[int]:
+    clock = with_time_of_day(table, table.find(time))
+    if set(clock) & set(given) or not (given or set(free) - set(clock)):
+        raise InputError(
+            f"{table.name}: {table.shown(clock)} cannot hold both the times and the samples. Name another "
+            f"{option('column')}; or, for the times of events, leave out {option('time')}."
+        )
+    return clock
 
 
 def _clock(table: Table, free: list[int]) -> list[int]:

@@ -22,6 +22,7 @@ APPLIES_TO: dict[str, tuple[Kind, ...]] = {
     "dead_time": ("dwells",),
     "width": ("counts",),
     "holes": ("counts", "series"),
+    "time": ("series",),
 }
 
 
@@ -32,6 +33,7 @@ class Options:
     Attributes:
         kind: What a row of the file is.
         column: The column of values, by name or by number from 0. Several make a vector series.
+        time: The column of a series' irregular times, which then stay with its samples.
         size: The column of batch sizes.
         level: The column of the dwells' levels.
         group: The column that names each row's record, or "none" for one record.
@@ -56,6 +58,7 @@ class Options:
 
     kind: Kind | None = None
     column: Column | Sequence[Column] | None = None
+    time: Column | None = None
     size: Column | None = None
     level: Column | None = None
     group: Column | None = None
@@ -81,6 +84,8 @@ class Options:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise InputError(f"{name} is {getattr(self, name)!r}. Give {listed(map(repr, choices))}.")
+        if self.time is not None and self.holes is not None:
+            raise InputError("holes is for equal steps, and time for irregular ones. Give only one.")
         if not isinstance(self.skip, int) or self.skip < 0:
             raise InputError(f"skip is {self.skip!r}. Give the number of lines to pass over, 0 or more.")
 

@@ -45,8 +45,8 @@ def read(
 ) -> Any:
     """Read a text table, or a Parquet, .npy, .npz, .mat, .xlsx, .scn, .dwt or .abf file; any may be gzipped.
 
-    Returns `Arrivals` for times and gaps, `Dwells`, `Counts`, or an array for a series; and a list of those if a
-    column groups the rows, or a recording has segments.
+    Returns `Arrivals` for times and gaps, `Dwells`, `Counts`, or an array for a series (a `Series` with `time`); and a
+    list of those if a column groups the rows, or a recording has segments.
     Whatever the file leaves ambiguous is an error that names the option to settle it.
 
     Args:
@@ -64,15 +64,19 @@ def read_table(
     column: Column | Sequence[Column] | None = None,
     *,
     among: Sequence[Kind] = KINDS,
+    timed: bool = False,
     **options: Any,
 ) -> Reading:
-    """Like `read`, but say how the file was read. `among` lists the kinds of data that the caller can use."""
+    """Like `read`, but say how the file was read.
+
+    `among` lists the kinds of data that the caller can use, and `timed` says that it needs the times of a series.
+    """
     settings = Options(kind, column, **options)
     kinds = settings.kinds(among)
     with open_source(path, settings) as table:
         if not isinstance(table, Table):
             return _recording(table, settings, kinds)
-        choice = choose(table, kinds)
+        choice = choose(table, kinds, timed)
         records = (maker := Records(table, choice)).all()
         data = records[0] if choice.group is None else records
         return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]], maker.step)
@@ -96,7 +100,8 @@ def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
     parts = [f"Read {sum(map(len, records)):,} {UNITS[choice.kind]} from {table.name}"]
     if choice.kind == "times" or table.names != ["0"]:
         parts.append(f"{'time stamps in ' * (choice.kind == 'times')}column {table.shown(choice.columns, 'and')}")
-    for what, column in (("batch sizes", choice.size), ("levels", choice.level)):
+    time = choice.clock[0] if choice.timed else None
+    for what, column in (("batch sizes", choice.size), ("levels", choice.level), ("times", time)):
         if column is not None:
             parts.append(f"{what} in {table.shown([column])}")
     if choice.group is not None:
@@ -104,7 +109,9 @@ def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
     if choice.kind == "counts":
         parts.append(f"width {records[0].width:g}")
     if choice.kind in ("counts", "series"):
-        samples = [record.counts if choice.kind == "counts" else record for record in records]
+        samples = [
+            each.counts if choice.kind == "counts" else each.values if choice.timed else each for each in records
+        ]
         if missing := sum(np.isnan(each).sum() for each in samples if each.dtype.kind == "f"):
             parts.append(f"{missing:,} missing")
     if UNITS[choice.kind] == "gaps" and (ties := sum(np.count_nonzero(record.gaps == 0) for record in records)):

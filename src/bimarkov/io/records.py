@@ -110,8 +110,12 @@ class Records:
             counts = Counts(self._samples[rows], step if width is None else width)
         return counts if positions is None else Counts(self._spread(counts.counts, positions), counts.width)
 
-    def series(self, rows: Integers) -> NDArray[Any]:
-        """A plain array of samples."""
+    def series(self, rows: Integers) -> NDArray[Any] | Series:
+        """A plain array of samples, unless they keep their times."""
+        if self.choice.timed:
+            rows = in_time_order(self.table, self.choice.clock[0], self._stamps, rows)
+            with self._placed(rows):
+                return Series(self._samples[rows], np.append(0.0, np.cumsum(self._stamps.gaps(rows))))
         rows, positions, self.step = self._on_grid(rows)
         with self._placed(rows):
             values = np.array(Series(self._samples[rows]).values)
@@ -124,9 +128,16 @@ class Records:
             return rows, None, None
         rows = in_time_order(table, clock[0], self._stamps, rows)
         gaps = self._stamps.gaps(rows)
-        remedy = f"Give {option('group')} for several records, or {option('holes', 'skip')} to ignore the times."
-        table.refuse(gaps == 0, clock[0], f"repeats a time. {remedy}", rows[1:])
+        keep = f"{option('time', table.names[clock[0]])} to use the times, " * (self.choice.kind == "series")
+        remedy = f"{keep}or {option('holes', 'skip')} to ignore the times."
+        table.refuse(
+            gaps == 0, clock[0], f"repeats a time. Give {option('group')} for several records, {remedy}", rows[1:]
+        )
         positions = grid_positions(gaps)
+        if positions is None and keep:
+            row = int(rows[1 + np.abs(gaps - np.median(gaps)).argmax()])
+            steps = f"which run from {gaps.min():.4g} to {gaps.max():.4g}"
+            raise table.fault(row, clock[0], f"ends one of the uneven steps, {steps}. Give {remedy}")
         if positions is None:
             table.note(f"times in {table.shown(clock[:1])} are uneven, and give only the order")
             return rows, None, None
@@ -144,6 +155,7 @@ class Records:
             )
         if self.options.holes is None and (self.choice.kind == "counts" or jumps.mean() > 0.1):
             remedy = f"Say what the absent rows are with {option('holes', 'missing')}, 'zero' or 'skip'."
+            remedy += f" Or give {keep.removesuffix(', ')}." * bool(keep)
             table.refuse(jumps, clock[0], f"comes more than one step after the row before. {remedy}", rows[1:])
         table.note(f"absent times taken as {self.options.holes or 'missing'}")
         return rows, positions, step

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from bimarkov.data import Arrivals, Counts, Dwells, Record, as_records
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
-from bimarkov.io.cells import MONTH, TOTAL, sort_of
+from bimarkov.io.cells import IRREGULAR_TIME, MONTH, TOTAL, sort_of
 from bimarkov.io.database import database, literal
 from bimarkov.io.recordings import write_dwt
 
@@ -76,8 +76,13 @@ def _columns(record: Record) -> dict[str, Any]:
         counts = record.counts
         return {"count": counts if np.isnan(counts).any() else counts.astype(np.int64), "width": record.width}
     if record.values.ndim == 1:
-        return {"value": record.values}
-    return {f"value_{i}": channel for i, channel in enumerate(record.values.T)}
+        return time_column(record) | {"value": record.values}
+    return time_column(record) | {f"value_{i}": channel for i, channel in enumerate(record.values.T)}
+
+
+def time_column(series: Any) -> dict[str, Any]:
+    """The times of a series from its first sample, if it has any, under the name by which `read` knows them."""
+    return {} if getattr(series, "gaps", None) is None else {IRREGULAR_TIME: np.cumsum(series.gaps)}
 
 
 def _censoring(rows: int, censored: bool) -> dict[str, Any]:
