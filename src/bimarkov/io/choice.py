@@ -162,6 +162,8 @@ def _clock(table: Table, free: list[int]) -> list[int]:
 
 
 def _kind(table: Table, kinds: list[Kind], given: list[int], free: list[int], clock: list[int]) -> Kind:
+    if table.usual_kind in kinds and (table.usual_kind == "series" or not given):
+        return table.usual_kind
     pool = given or free
     roles = {table.roles[i] for i in pool} | {"times" for i in pool if table.sorts[i] == "date"}
     numeric = [i for i in pool if table.sorts[i] == "number"]

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from bimarkov.errors import InputError
-from bimarkov.io import axon, frames, variables, workbooks
+from bimarkov.io import axon, captures, frames, pings, scans, variables, workbooks
 from bimarkov.io.axon import Sweeps
 from bimarkov.io.content import Text, check_size, decoded, read_bytes
 from bimarkov.io.database import database
+from bimarkov.io.logs import Log
 from bimarkov.io.options import Options
 from bimarkov.io.recordings import Intervals, intervals_in
 from bimarkov.io.table import Table
@@ -47,8 +48,8 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
 
 
 @contextmanager
-def open_source(source: Any, options: Options) -> Iterator[Table | Intervals | Sweeps]:
-    """The same, or else a single-channel recording."""
+def open_source(source: Any, options: Options, whole: type[Log] | tuple[()] = ()) -> Iterator[Any]:
+    """The same, or else a single-channel recording. A log becomes a table, unless it is of the class `whole`."""
     if isinstance(source, str | os.PathLike):
         name = "standard input" if source == "-" else os.fspath(source)
         cells = _file_cells(read_bytes(os.fspath(source), name), name, options)
@@ -56,17 +57,25 @@ def open_source(source: Any, options: Options) -> Iterator[Table | Intervals | S
         name = f"the {type(source).__name__}"
         _refuse_stray_options(options, name, "frame")
         cells = frames.columns_of(source, name)
+    if isinstance(cells, whole):
+        _refuse_all_but(options, name, "encoding")
+        yield cells
+        return
     if isinstance(cells, Intervals | Sweeps):
         yield cells
         return
     with database() as (connection, scratch):
         if isinstance(cells, Text):
             yield TextTable(cells, name, options, connection, scratch)
+        elif isinstance(cells, Log):
+            table = TypedTable(cells.columns(), name, options, connection)
+            table.notes, table.usual_kind = list(cells.notes), cells.kind
+            yield table
         else:
             yield TypedTable(cells, name, options, connection)
 
 
-def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Typed] | Intervals | Sweeps:
+def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Typed] | Intervals | Sweeps | Log:
     if content.startswith(axon.SIGNATURES):
         _refuse_all_but(options, name, "kind", "column")
         with _blaming_the_file(name, ".abf"):
@@ -74,6 +83,8 @@ def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Type
     if intervals := intervals_in(content, name, options):
         _refuse_all_but(options, name, "kind", "dead_time", "encoding", "classes")
         return intervals
+    if log := _log_in(content, name, options):
+        return log
     with _blaming_the_file(name, "zip"):
         form = _format(content, name)
     _refuse_stray_options(options, name, form)
@@ -81,6 +92,22 @@ def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Type
         return decoded(content, name, options.encoding)
     with _blaming_the_file(name, form):
         return READERS[form](content, name, options)
+
+
+def _log_in(content: bytes, name: str, options: Options) -> Log | None:
+    if content.startswith(captures.SIGNATURES):
+        _refuse_stray_options(options, name, "capture")
+        with _blaming_the_file(name, "a packet capture"):
+            return captures.read_capture(content, name)
+    if name.lower().removesuffix(".gz").endswith((".pcap", ".pcapng")):
+        raise InputError(f"{name} does not begin as a pcap or pcapng file does. Copy or save it again.")
+    if options.skip or options.header is not None:  # the user has said that it is a table
+        return None
+    top = content[:2000].replace(b"\0", b"")  # PowerShell writes UTF-16
+    reader = (
+        scans.read_scan if scans.SIGNATURE.match(top) else pings.read_pings if pings.SIGNATURE.search(top) else None
+    )
+    return reader(decoded(content, name, options.encoding).text, name) if reader else None
 
 
 def _format(content: bytes, name: str) -> str:

@@ -45,6 +45,8 @@ def read(
 ) -> Any:
     """Read a text table, or a Parquet, .npy, .npz, .mat, .xlsx, .scn, .dwt or .abf file; any may be gzipped.
 
+    A packet capture, the output of ping and an rtl_power log are read as tables.
+
     Returns `Arrivals` for times and gaps, `Dwells`, `Counts`, or an array for a series (a `Series` with `time`); and a
     list of those if a column groups the rows, or a recording has segments.
     Whatever the file leaves ambiguous is an error that names the option to settle it.
@@ -74,12 +76,17 @@ def read_table(
     settings = Options(kind, column, **options)
     kinds = settings.kinds(among)
     with open_source(path, settings) as table:
-        if not isinstance(table, Table):
-            return _recording(table, settings, kinds)
-        choice = choose(table, kinds, timed)
-        records = (maker := Records(table, choice)).all()
-        data = records[0] if choice.group is None else records
-        return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]], maker.step)
+        return reading_of(table, settings, kinds, timed)
+
+
+def reading_of(table: Table | Intervals | Sweeps, options: Options, kinds: list[Kind], timed: bool = False) -> Reading:
+    """The data in a source that is open."""
+    if not isinstance(table, Table):
+        return _recording(table, options, kinds)
+    choice = choose(table, kinds, timed)
+    records = (maker := Records(table, choice)).all()
+    data = records[0] if choice.group is None else records
+    return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]], maker.step)
 
 
 def _recording(source: Intervals | Sweeps, options: Options, kinds: Sequence[Kind]) -> Reading:

@@ -13,7 +13,7 @@ from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.errors import InputError
 from bimarkov.io.cells import MISSING, SPACES, Sort, role_of, sort_of_column, squeezed
 from bimarkov.io.database import literal
-from bimarkov.io.options import Column, Options, listed, option
+from bimarkov.io.options import Column, Kind, Options, listed, option
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -32,6 +32,7 @@ class Table(ABC):
     empty: Flags
     decimal: str | None = None  # the mark, if the layout or the options settle it
     semicolons = False  # whether they part the cells, as they do where the decimal mark is a comma
+    usual_kind: Kind | None = None  # if the file's format says
     removal = "remove the row"  # how the user gets rid of a row
 
     def __init__(
