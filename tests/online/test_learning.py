@@ -83,6 +83,11 @@ def test_learning_from_a_poor_start(name, options):
         assert np.array_equal(values == 0, GUESSES[name].free[key] == 0) or key in ("means", "levels")
 
 
+def test_a_large_model_warms_up_for_longer():
+    even = bm.DiscreteChain(np.full((20, 20), 0.05))
+    assert [bm.OnlineEM(start).until_step for start in (even, RESTLESS)] == [4000, 200]
+
+
 def test_a_users_channel_is_learned_from_batches():
     truth = bm.HiddenChain(STICKY, Laplace(centres=[0, 4]))
     online = fed(bm.OnlineEM(bm.HiddenChain(RESTLESS, Laplace(centres=[-1, 2]))), truth.simulate(20_000, rng=0))

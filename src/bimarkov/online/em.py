@@ -19,6 +19,7 @@ from bimarkov.online.moments import Estimates, kind_of
 from bimarkov.online.stream import feed_for
 
 EXPONENT = 0.6
+WARM_UP, LONGEST_WARM_UP = 200, 20_000
 FLOOR, FLOOR_OF_PLAIN_SUMS = 1e-6, 1e-12
 REACH, PATIENCE = 10.0, 50
 KERNEL_PACE, PYTHON_PACE = 1 / 16, 1 / 4  # a block's share of the observations that are remembered
@@ -37,7 +38,7 @@ class OnlineEM(Learner):
         average: Whether `model` is the mean of the iterates, weighted by t squared. By default it is, except with
             `forgetting` or plain sums.
         restart: Whether that mean starts afresh when the stream has plainly changed.
-        warm_up: How many observations come before the first M-step.
+        warm_up: How many observations come before the first M-step. The default is 200, or more from 8 states up.
         block: How many come between M-steps. By default this grows from 16 with the statistics' memory.
         batch: For a large model: take the statistics from a sweep over each batch of this many observations.
         start_after: For a family's name, how many observations the start is fitted to.
@@ -61,7 +62,7 @@ class OnlineEM(Learner):
         forgetting: float | None = None,
         average: bool | None = None,
         restart: bool = True,
-        warm_up: int = 200,
+        warm_up: int | None = None,
         block: int | None = None,
         batch: int | None = None,
         start_after: int = START_AFTER,
@@ -80,7 +81,7 @@ class OnlineEM(Learner):
             "forgetting": forgetting,
             "average": bool(exponent < forgetting == 1 if average is None else average),
             "restart": bool(restart),
-            "warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53),
+            "warm_up": warm_up if warm_up is None else checks.whole_number(warm_up, "warm_up", 0, 2**53),
             "block": block if block is None else checks.whole_number(block, "block", 1, 2**53),
             "batch": batch if batch is None else checks.whole_number(batch, "batch", 16, LARGEST_BATCH),
         }
@@ -88,6 +89,8 @@ class OnlineEM(Learner):
 
     def _prepared(self, start: Model) -> Feed[Any]:
         exponent, forgetting, average, restart, warm_up, block, batch = self.options.values()
+        if warm_up is None:  # early steps on a few samples for each of many states would merge some states for good
+            warm_up = min(max(WARM_UP, len(start.links) ** 3 // 2), LONGEST_WARM_UP)
         if isinstance(start, HiddenChain) and kind_of(start.channel) is Estimates:
             batch = batch or block or OWN_CHANNEL_BATCH
         # Plain sums stay exactly those of EM. Sums that forget can be taken over by a freak stretch, so have guards.

@@ -83,7 +83,7 @@ class Learner(Stream, ABC):
 
     def _after_opening(self, start: Model, opening: Opening, pieces: list[Any], reports: Any = None) -> Learner:
         """A learner that has taken the pieces. It takes no step among those that its start was fitted to."""
-        warm_up = max(self._own_options["warm_up"], opening.wanted)
+        warm_up = max(self._own_options["warm_up"] or 0, opening.wanted)
         learner = type(self)(start, **self._own_options | {"warm_up": warm_up})  # type: ignore[call-arg]
         learner._take(joined(pieces), reports)
         return learner
