@@ -10,7 +10,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 from numba.core import event
 
-from bimarkov.cli import channel, decode, embed, fit, predict, score, show, simulate, stream
+from bimarkov.cli import channel, decode, embed, fit, networks, predict, score, sense, show, simulate, stream
 from bimarkov.cli.outputs import note
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 
@@ -24,6 +24,9 @@ COMMANDS: list[Callable[..., None]] = [
     stream.stream,
     embed.embed,
     channel.channel,
+    sense.sense,
+    networks.probes,
+    networks.traffic,
 ]
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 HELP = """Fit, filter, predict and simulate bivariate Markov processes.

@@ -13,6 +13,7 @@ from bimarkov.io.atomic import require_writable
 from bimarkov.io.model_files import to_json
 from bimarkov.io.writing import require_csv_name
 from bimarkov.models.levels import level_of_states
+from bimarkov.report.figures import picture_format
 from bimarkov.report.tables import printable
 from bimarkov.report.text import state_names
 
@@ -42,6 +43,17 @@ def check_table_output(path: str | None, inputs: Iterable[str]) -> None:
     """The same for a file that will hold CSV."""
     require_csv_name(path or "-")
     check_output(path, inputs)
+
+
+def check_outputs(inputs: Sequence[str], picture: str | None, *others: str | None) -> None:
+    """The same for a picture and some other files, none of which may be standard output."""
+    paths = [path for path in (picture, *others) if path]
+    if "-" in paths or len({Path(path).resolve() for path in paths}) < len(paths):
+        raise InputError(f"The outputs are {', '.join(paths)}. Give each a file of its own.")
+    if picture:
+        picture_format(picture)
+    for path in paths:
+        check_output(path, inputs)
 
 
 def state_columns(model: Any, laws: Floats) -> Columns:

@@ -15,6 +15,7 @@ from bimarkov.cli.stream_input import Source
 from bimarkov.cli.stream_lines import Layout
 from bimarkov.cli.stream_output import Reporter
 from bimarkov.cli.stream_run import Run
+from bimarkov.cli.stream_sensing import Calls, ScanLayout
 from bimarkov.data import Arrivals, Dwells, Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts import FAMILIES
@@ -47,6 +48,9 @@ def stream(
     exponent: float | None = None,
     forgetting: float | None = None,
     batch: int | None = None,
+    false_alarm: float | None = None,
+    busy_above: float | None = None,
+    frequency: float | None = None,
     checkpoint: str | None = None,
     checkpoint_every: float = 10,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
@@ -71,6 +75,9 @@ def stream(
         exponent: Observation t has the share t ** -exponent of the statistics. The default is 0.6.
         forgetting: A factor such as 0.999 by which each observation discounts those before, to follow a change.
         batch: For a large model: learn from batches of this many observations.
+        false_alarm: For radio power, write instead the chances of idle, and a call that keeps to this rate.
+        busy_above: With that, the mean power beyond which a level is busy. By default only the quietest is idle.
+        frequency: The lines are rtl_power's, and this is the bin to use, in Hz.
         checkpoint: The file that keeps the stream's state. If it exists, the stream goes on from it.
         checkpoint_every: The seconds between checkpoints.
         output: The file in which to save the last estimate.
@@ -85,6 +92,10 @@ def stream(
     shape = _given(phases=sizes[0] if sizes and len(sizes) == 1 else sizes, levels=levels, channel=channel)
     options = _given(exponent=exponent, forgetting=forgetting, batch=batch)
     reporter = Reporter(checks.whole_number(every, "--every", 1), horizon, csv, parameters)
+    if false_alarm is not None:
+        reporter.instead = Calls(false_alarm, horizon, busy_above)
+    elif busy_above is not None:
+        raise InputError("--busy-above goes with --false-alarm. Give the share of idle slots that may be called busy.")
 
     fresh: Stream
     if model.lower() in FAMILIES and not fixed:
@@ -101,6 +112,9 @@ def stream(
         labels = any(isinstance(symbol, str) for symbol in symbols)
     kinds = {Series: "series", Dwells: "dwells", Arrivals: kind or "gaps" * (family == "phase-type")}
     layout = Layout(kinds[KINDS.get(family, Arrivals)], column.split(",") if column else [], labels, family == "bmap")
+    if (frequency is not None or false_alarm is not None) and (family != "hidden" or (column and frequency)):
+        raise InputError("--false-alarm and --frequency need a hidden chain, and --frequency takes no --column.")
+    layout = layout if frequency is None else ScanLayout(frequency)
 
     with closing(Source(file, follow)) as source, _signals() as signals:
         run = Run(source, layout, reporter, symbols)

@@ -116,6 +116,8 @@ class Layout:
                 continue
             try:
                 row = self._row(line.strip("\r"))
+            except InputError:  # not the line's fault
+                raise
             except (ValueError, csv.Error) as error:
                 skip(number, f"{line.strip()[:60]!r} {error}")
                 row = [math.nan] * len(self.columns) if self.kind == "series" else None

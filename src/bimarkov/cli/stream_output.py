@@ -23,6 +23,8 @@ class Reporter:
     """A line's prediction and parameters come from the model that was in force when its observation arrived."""
 
     stream: Stream
+    instead: Callable[[Any, Any, int], dict[str, Any]] | None = None
+    """Makes the columns that replace the states, from the model, the filter's rows and the observations so far."""
 
     def __init__(self, every: int, horizon: float, as_csv: bool, parameters: bool) -> None:
         self.every, self.horizon, self.as_csv, self.parameters = every, horizon, as_csv, parameters
@@ -31,6 +33,8 @@ class Reporter:
 
     def attach(self, stream: Stream) -> None:
         stream.ahead_of(stream.current, stream.state[None], self.horizon)  # to refuse a bad horizon now
+        if self.instead:
+            self.instead(stream.current, stream.state[None], stream.observations)  # and a model that it cannot use
         self.stream = stream
 
     def flush(self) -> None:
@@ -66,26 +70,29 @@ class Reporter:
         model, estimate = stream.current, stream.model if self.parameters else None
         trace = stream.trace(data)
         numbers = stream.observations - np.arange(len(trace.states))[::-1]
-        ahead = stream.ahead_of(model, trace.states, self.horizon)
-        (self._write_csv if self.as_csv else self._write_json)(model, numbers, trace, ahead, estimate)
+        columns = {"observations": numbers, "log_likelihood": trace.log_likelihood}
+        columns |= (
+            self.instead(model, trace.states, stream.observations) if self.instead else self._laws(model, trace.states)
+        )
+        (self._write_csv if self.as_csv else self._write_json)(columns, estimate)
         if time.monotonic() - self._flushed > LONGEST_DELAY:
             self.flush()
 
-    def _write_json(self, model: Any, numbers: Any, trace: Any, ahead: Any, estimate: Any) -> None:
-        columns = {
-            "observations": numbers,
-            "log_likelihood": trace.log_likelihood,
-            "state": trace.states,
-            "prediction": ahead,
+    def _laws(self, model: Any, states: Any) -> dict[str, Any]:
+        ahead = self.stream.ahead_of(model, states, self.horizon)
+        if not self.as_csv:
+            return {"state": states, "prediction": ahead}
+        return state_columns(model, states) | {
+            f"next_{name}": each for name, each in state_columns(model, ahead).items()
         }
+
+    def _write_json(self, columns: dict[str, Any], estimate: Any) -> None:
         extra = {} if estimate is None else {"model": to_document(estimate)}
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         lines = msgspec.json.Encoder().encode_lines([dict(zip(columns, row, strict=True)) | extra for row in rows])
         self._text.write(lines.decode())
 
-    def _write_csv(self, model: Any, numbers: Any, trace: Any, ahead: Any, estimate: Any) -> None:
-        columns = {"observations": numbers, "log_likelihood": trace.log_likelihood} | state_columns(model, trace.states)
-        columns |= {f"next_{name}": column for name, column in state_columns(model, ahead).items()}
+    def _write_csv(self, columns: dict[str, Any], estimate: Any) -> None:
         extra = {} if estimate is None else _flattened(estimate)
         writer = csv.writer(self._text, lineterminator="\n")
         if not self._has_header:

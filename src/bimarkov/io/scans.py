@@ -29,8 +29,8 @@ class Hop(NamedTuple):
 
     def bin_of(self, frequency: float) -> int | None:
         """The bin nearest to a frequency in Hz, if this hop covers it."""
-        place = math.floor((frequency - self.low) / self.step + 0.5)
-        return place if 0 <= place < len(self.power) else None
+        place = (frequency - self.low) / self.step + 0.5
+        return int(place) if 0 <= place < len(self.power) else None
 
 
 def parse_hop(line: str) -> Hop:

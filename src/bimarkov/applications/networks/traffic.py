@@ -1,0 +1,141 @@
+"""Arrival models of packets with sizes, and how their traffic compares with a trace's."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from bimarkov.analysis import memory
+from bimarkov.analysis.goodness import autocorrelation
+from bimarkov.arrays import Floats, Integers, Seed
+from bimarkov.data import Arrivals
+from bimarkov.errors import InputError
+from bimarkov.fitting.fit import fit
+from bimarkov.io.opening import open_source
+from bimarkov.io.options import Options
+from bimarkov.io.reading import Reading, reading_of
+from bimarkov.models import checks
+from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel, check_batches
+
+LOADS = (0.2, 0.4, 0.6, 0.8)
+TAIL = 0.99
+
+
+def read_packets(path: Any, **options: Any) -> Arrivals:
+    """Read a capture, or a table of stamps or gaps with any sizes in a column "bytes". `options` are `read`'s."""
+    return packet_reading(path, Options(**options)).data
+
+
+def packet_reading(path: Any, options: Options) -> Reading:
+    """The same, with how the file was read."""
+    with open_source(path, options) as source:
+        if options.size is None and "bytes" in getattr(source, "names", ()):
+            source.options = replace(options, size="bytes")
+        return reading_of(source, options, options.kinds(["times", "gaps"]))
+
+
+def fit_traffic(packets: Arrivals, phases: int | range | None = None, classes: int = 3, rng: Seed = 0) -> ArrivalModel:
+    """A BMAP whose batch is a packet's bytes, or an MMPP for packets without sizes. By default BIC chooses `phases`.
+
+    A matrix for each size would have too many parameters. So the sizes fall into `classes`, each has a matrix, and
+    within a class they keep the shares that they have in the trace.
+    """
+    if _checked(packets).sizes is None:
+        return cast(MMPP, fit(packets, "mmpp", phases=phases, rng=rng).model)
+    sizes, which, counts = np.unique(np.asarray(packets.sizes), return_inverse=True, return_counts=True)
+    check_batches(int(sizes[-1]), phases if isinstance(phases, int) and phases > 0 else 1)
+    of_size = _classes(sizes, counts, checks.whole_number(classes, "classes", 1, 64))
+    classed = Arrivals(packets.gaps, of_size[which] + 1, packets.tail, packets.resolution)
+    small: Any = fit(classed, "bmap", phases=phases, rng=rng).model
+    check_batches(int(sizes[-1]), len(small.links))
+    D = np.zeros((sizes[-1] + 1, *small.links.shape))
+    D[0], D[sizes] = small.D[0], small.D[of_size + 1] * (counts / np.bincount(of_size, counts)[of_size])[:, None, None]
+    return BMAP(D)
+
+
+def _checked(packets: Arrivals) -> Arrivals:
+    if not isinstance(packets, Arrivals):
+        raise InputError(f"The packets are a {type(packets).__name__}. Give one record, as Arrivals(gaps, sizes).")
+    return packets
+
+
+def _classes(sizes: Integers, counts: Integers, most: int) -> Integers:
+    """Number ascending sizes by class, each time making the cut that leaves the least variance within classes."""
+    number, total = np.append(0.0, np.cumsum(counts)), np.append(0.0, np.cumsum(counts * sizes))
+    cuts = np.array([0, len(sizes)])
+    for _ in range(min(most, len(sizes)) - 1):
+        at = np.setdiff1d(np.arange(len(sizes)), cuts)
+        low, high = cuts[np.searchsorted(cuts, at) - 1], cuts[np.searchsorted(cuts, at)]
+        left, right, both = (
+            (total[b] - total[a]) ** 2 / (number[b] - number[a]) for a, b in ((low, at), (at, high), (low, high))
+        )
+        cuts = np.union1d(cuts, at[np.argmax(left + right - both)])
+    return np.searchsorted(cuts, np.arange(len(sizes)), side="right") - 1
+
+
+def queue_delays(packets: Arrivals, capacity: float) -> Floats:
+    """Each packet's seconds of waiting for a link, first come first served and with no limit on the buffer.
+
+    `capacity` is in bytes a second, or in packets a second if they have no sizes.
+
+    >>> queue_delays(Arrivals([1, 0.25, 0.25, 3]), capacity=1).tolist()
+    [0.0, 0.75, 1.5, 0.0]
+    """
+    if not 0 < capacity < np.inf:
+        raise InputError(f"capacity is {capacity}. Give the bytes, or the packets, that the link sends in a second.")
+    surplus = np.append(0.0, np.cumsum(_work(_checked(packets))[:-1] / capacity - packets.gaps[1:]))
+    return surplus - np.minimum.accumulate(surplus)  # Lindley's recursion
+
+
+def _work(packets: Arrivals) -> Floats:
+    return np.ones(len(packets)) if packets.sizes is None else packets.sizes.astype(np.float64)
+
+
+class Profile(NamedTuple):
+    """What matters about some traffic.
+
+    Attributes:
+        rate: Packets a second.
+        variation: The variance of the gaps over their squared mean.
+        dispersion: The variance over the mean of the packets in a window, for each of `windows` seconds.
+        correlations: Of the gaps, at each of `lags`.
+        mean_delays, tail_delays: The mean and the 99th percentile of `queue_delays`, on links that the trace would
+            keep busy for each share of the time in `loads`.
+    """
+
+    rate: float
+    variation: float
+    windows: Floats
+    dispersion: Floats
+    lags: Integers
+    correlations: Floats
+    loads: Floats
+    mean_delays: Floats
+    tail_delays: Floats
+
+
+def compare_traffic(packets: Arrivals, model: ArrivalModel, loads: Any = LOADS, rng: Seed = 0) -> dict[str, Profile]:
+    """Profiles of the "trace", and of as many packets simulated from the "model" and from a "Poisson" process.
+
+    The Poisson packets have the trace's rate, and its sizes in a random order.
+    """
+    loads, generator = np.atleast_1d(checks.numbers(loads, "loads")), checks.generator(rng)
+    checks.require(loads, (loads > 0) & (loads < 1), "loads", "Give shares of the link's time, between 0 and 1.")
+    if (n := len(_checked(packets))) < 20 or not packets.gaps.any():
+        raise InputError(f"The trace has {n} gaps in {packets.duration:g} s. A comparison needs 20, over some time.")
+    if isinstance(model, BMAP) != (packets.sizes is not None):
+        raise InputError("Only one of the trace and the model has packet sizes. Give the model of fit_traffic.")
+    gap, capacities = packets.gaps.mean(), _work(packets).sum() / packets.gaps.sum() / loads
+    decades = 10.0 ** np.arange(-36, 37, 0.25)
+    windows, lags = decades[(decades >= gap / 4) & (decades <= gap * n / 20)], memory.whole_steps_to(min(n / 5, 1000))
+    sizes = None if packets.sizes is None else generator.permutation(packets.sizes)
+    poisson = Arrivals(MMPP([[0]], [1 / gap]).simulate(n, generator).gaps, sizes)
+
+    def profile(each: Arrivals) -> Profile:
+        delays = (queue_delays(each, capacity) for capacity in capacities)
+        means, tails = np.array([(waits.mean(), np.quantile(waits, TAIL)) for waits in delays]).T
+        gaps, mean = each.gaps, float(each.gaps.mean())
+        dispersion, correlations = memory.dispersion_of_events([Arrivals(gaps)], windows), autocorrelation([gaps], lags)
+        return Profile(1 / mean, gaps.var() / mean**2, windows, dispersion, lags, correlations, loads, means, tails)
+
+    return {"trace": profile(packets), "model": profile(model.simulate(n, generator)), "Poisson": profile(poisson)}

@@ -1,0 +1,95 @@
+"""From a receiver's file to a sensor for one channel, or for every bin of a scan."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from bimarkov.applications.spectrum.sensor import Sensor
+from bimarkov.arrays import Floats, Seed
+from bimarkov.errors import InputError
+from bimarkov.fitting.fit import INTERRUPTED, fit
+from bimarkov.fitting.progress import Progress
+from bimarkov.fitting.result import Fit
+from bimarkov.io.opening import open_source
+from bimarkov.io.options import Column, Options
+from bimarkov.io.reading import reading_of
+from bimarkov.io.scans import Scan
+from bimarkov.models.channels import Gaussian
+from bimarkov.models.discrete_chain import DiscreteChain
+from bimarkov.models.hidden import HiddenChain
+
+PHASES = range(1, 7)
+FLOOR_QUANTILE, MARGIN = 0.1, 6.0  # a level this many dB above the quiet bins of its scan is no noise
+
+
+def read_power(path: Any, column: Column | None = None, **options: Any) -> Any:
+    """A `Scan` from an rtl_power log, or an array from a table of readings. `options` are those of `bimarkov.read`."""
+    return read_described(path, Options(column=column, **options))[0]
+
+
+def read_described(path: Any, options: Options) -> tuple[Any, str]:
+    """The same, and a line on how the file was read."""
+    with open_source(path, options, Scan) as source:
+        if isinstance(source, Scan):
+            return source, "; ".join([f"Read {len(source.power):,} sweeps from {source.name}", *source.notes]) + "."
+        reading = reading_of(source, options, ["series"])
+    if not isinstance(reading.data, np.ndarray):
+        raise InputError(f"{source.name} is not one record in equal slots. Give one reading for each slot.")
+    return reading.data, reading.description
+
+
+def fit_sensor(power: Any, phases: int | range = PHASES, busy_above: float | None = None, rng: Seed = 0) -> Sensor:
+    """Fit an idle and a busy level, or a single one if BIC finds no second.
+
+    Args:
+        power: A reading in dB for each slot.
+        phases: In each level, or a range for BIC to choose from. One makes a plain HMM.
+        busy_above: The mean power in dB beyond which a level is busy. By default the louder level is.
+    """
+    model, result = _fitted(power, phases, rng)
+    return Sensor(model, busy_above, result)
+
+
+def _fitted(power: Any, phases: int | range, rng: Seed) -> tuple[HiddenChain, Fit | None]:
+    if isinstance(power, Scan) or np.ndim(power) != 1:
+        raise InputError("The power is not one reading for each slot. For a scan, use fit_bins or scan.at(frequency).")
+    known = np.asarray(power, np.float64)[~np.isnan(power)]
+    if len(known) and not np.ptp(known):  # as in a blanked bin
+        return HiddenChain(DiscreteChain([[1]]), Gaussian(known[:1], 1)), None
+    fits = []
+    for levels, sizes in ((1, 1), (2, phases)):
+        fits.append(fit(power, "hidden", levels=levels, phases=sizes, rng=rng, progress=False))
+        if fits[-1].reason == INTERRUPTED:
+            raise KeyboardInterrupt
+    best = min(fits, key=lambda each: each.bic)
+    return cast(HiddenChain, best.model), best
+
+
+def fit_bins(
+    scan: Any, phases: int | range = PHASES, busy_above: float | None = None, rng: Seed = 0
+) -> list[Sensor | None]:
+    """A sensor for each bin of a `Scan`, or each column of an array; None for a bin with too few readings.
+
+    Without `busy_above`, a bin's louder level is busy, and so is any level 6 dB above the scan's noise floor. That
+    floor is the 10th percentile of the bins' quieter levels.
+    """
+    power: Floats = scan.power if isinstance(scan, Scan) else np.asarray(scan, np.float64)
+    if power.ndim != 2:
+        raise InputError(f"The power has the shape {power.shape}. Give a row for each sweep and a column for each bin.")
+    fitted, progress = {}, Progress(None)
+    for number, readings in enumerate(power.T):
+        known = readings[~np.isnan(readings)]
+        if len(known) > 2 and len(np.unique(known)) != 2:
+            fitted[number] = _fitted(readings, phases, rng)
+        progress.count("Bin", number + 1, power.shape[1])
+    progress.clear()
+    if not fitted:
+        raise InputError(f"No bin has enough readings to fit: there are {len(power):,} sweeps. Record for longer.")
+    means = {number: model.channel.free["means"] for number, (model, _) in fitted.items()}
+    limit = float(np.quantile([each.min() for each in means.values()], FLOOR_QUANTILE)) + MARGIN
+    sensors: list[Sensor | None] = [None] * power.shape[1]
+    for number, (model, result) in fitted.items():
+        sensor = Sensor(model, limit if len(means[number]) == 1 else min(limit, means[number].mean()), result)
+        sensors[number] = sensor if busy_above is None else replace(sensor, busy_above=busy_above)
+    return sensors
