@@ -70,7 +70,8 @@ def test_traffic_keeps_its_sizes_and_their_link_with_the_rate():
     arrivals, phases = bm.MMPP([[-1, 1], [4, -4]], [20, 400]).simulate(8000, rng, states=True)
     packets = bm.Arrivals(arrivals.gaps, np.where(phases, rng.choice([1400, 1500], 8000), rng.integers(60, 70, 8000)))
     model = fit_traffic(packets, phases=2, classes=2)
-    assert model.event_rates == pytest.approx([20 * 64.5, 400 * 1450], rel=0.1)
+    # Whether a burst's first packet comes with the switch is barely identified, so only those within a phase count.
+    assert np.arange(1501) @ model.D.diagonal(axis1=1, axis2=2) == pytest.approx([20 * 64.5, 400 * 1450], rel=0.1)
     assert set(model.simulate(5000, rng).sizes) == set(packets.sizes)
     assert np.isfinite(model.log_likelihood(packets))
     trace, fitted, poisson = (each.mean_delays[0] for each in compare_traffic(packets, model, 0.4).values())

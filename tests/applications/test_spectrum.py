@@ -65,7 +65,8 @@ def test_each_bin_of_a_scan_is_told_apart():
 
 def lines_of(capsys, command):
     assert main(command.split()) == 0
-    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    out = capsys.readouterr().out
+    return [json.loads(line) for line in ([out] if "--json" in command else out.splitlines())]
 
 
 @pytest.fixture
