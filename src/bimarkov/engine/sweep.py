@@ -8,9 +8,9 @@ the stripes are run again from what their neighbours found, and failing that the
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from bimarkov.engine.passes import DECODE, FILTER, GRADIENT, LENGTH, LIKELIHOOD,
 from bimarkov.engine.precision import PLAIN, WIDE, Numbers, add_up, convert, narrow, normalised
 from bimarkov.engine.rows import scratch
 from bimarkov.engine.stage import Stage, note_rows
-from bimarkov.engine.threads import for_each
+from bimarkov.engine.shards import Task, do
 from bimarkov.engine.track import Track
 
 LEAK, PROBING_LEAK = 1e-150, 1e-130
@@ -87,8 +87,34 @@ def _leak_is_idle(done: _Sweep) -> bool:
     return bool(probe.seams_hold and rise < 1e-3 and np.all(np.abs(probe.job.out - done.job.out) < 1e-3))
 
 
-def _room_for_results(stripes: int, sums: int | tuple[int, int], dtype: np.dtype[Any]) -> tuple[Numbers, ...]:
-    return np.empty(stripes, WIDE), np.empty((stripes, passes.REPORT_COLUMNS)), np.empty(sums, dtype)
+class _Runner(NamedTuple):
+    """The calls of the kernel for one task. They need nothing of the sweep, so they may run anywhere."""
+
+    step: Stage
+    dtype: np.dtype[Any]
+    room: int
+
+    def run(self, job: Job, stripes: Integers, alphas: Numbers, betas: Numbers) -> tuple[Numbers, ...]:
+        """The vectors at the other ends, and the scales, reports and totals. See `passes.run`."""
+        scales, reports = np.empty(len(stripes), WIDE), np.empty((len(stripes), passes.REPORT_COLUMNS))
+        results = alphas.copy(), betas.copy(), scales, reports, np.empty(self.step.sum_count, self.dtype)
+        passes.run(self.step, job, stripes, *results, scratch(self.room, self.dtype))
+        return results
+
+    def guess_and_run(self, job: Job, stripes: Integers, alphas: Numbers, betas: Numbers) -> tuple[Numbers, ...]:
+        """The same from vectors that the overlaps give, which follow the other results."""
+        lead_in, stripes, lead_out = stripes
+        flat = np.ones(alphas.shape, self.dtype)
+        alphas = self.run(job._replace(purpose=LIKELIHOOD), lead_in, alphas, flat)[0]
+        if job.purpose >= GRADIENT:
+            guesses = self.run(job._replace(purpose=GRADIENT), lead_out, flat, flat)[1]
+            betas = np.where(lead_out[:, LENGTH, None] > 0, guesses, betas)
+        return *self.run(job, stripes, alphas, betas), alphas, betas
+
+
+def _joined(results: list[tuple[Numbers, ...]]) -> Sequence[Numbers]:
+    """Each of the tasks' arrays, end to end."""
+    return results[0] if len(results) == 1 else [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
 class _Sweep:
@@ -122,58 +148,42 @@ class _Sweep:
             self.end_scales = np.maximum(request.ends.max(axis=1, keepdims=True), 1e-300)  # they may carry units
             betas[track.lasts] = request.ends / self.end_scales
         self.alphas_in, self.betas_in = convert(alphas, dtype), convert(betas, dtype)
-        self.alphas_out, self.betas_out = np.empty((2, count, n), dtype)
-        self.summary = np.empty(passes.REPORT_COLUMNS)
-        self.scales, self.reports, self.totals = _room_for_results(count, (len(track.tasks), step.sum_count), dtype)
-        self.room = passes.room_needed(step, self.job, n, track.longest)
+        self.runner = _Runner(step, dtype, passes.room_needed(step, self.job, n, track.longest))
+        self.summary, self._results = np.empty(passes.REPORT_COLUMNS), dict[int, tuple[Numbers, ...]]()
         self.seams_hold = self._settle()
-
-    def _run(self, job: Job, stripes: Integers, alphas: Numbers, betas: Numbers, *results: Numbers) -> None:
-        """Call the kernel. `results` are its scales, reports and totals; left out, they are thrown away."""
-        scales, reports, totals = results or _room_for_results(len(stripes), self.step.sum_count, self.dtype)
-        passes.run(self.step, job, stripes, alphas, betas, scales, reports, totals, scratch(self.room, self.dtype))
-
-    def _run_all(self, work: Callable[[int], None], tasks: Iterable[int]) -> None:
-        for_each(work, tasks)
-        passes.summarise(self.reports, self.track.lasts, self.summary)
 
     def _settle(self) -> bool:
         """Run the stripes until they agree at every seam."""
         track, tasks = self.track, range(len(self.track.tasks))
         if not len(track.before_seams):
-            self._run_all(self._run_task, tasks)
+            self._run(tasks)
             return True
         if track.stripe_length >= SHORTEST_OVERLAPPED:
-            self._run_all(self._guess_and_run_task, tasks)
+            self._run(tasks, guess=True)
             wrong = self._wrong_stripes()
             if wrong.any() and self.in_range():
                 self._take_from_neighbours(wrong)
-                self._run_all(self._run_task, [task for task in tasks if wrong[track.tasks[task]].any()])
+                self._run([task for task in tasks if wrong[track.tasks[task]].any()])
                 wrong = self._wrong_stripes()
             if not wrong.any() or not self.in_range():
                 return not wrong.any()
         self._join_by_transfer_matrices()
-        self._run_all(self._run_task, tasks)
-        return self.dtype == WIDE or not self._wrong_stripes().any()
+        self._run(tasks)
+        return self.dtype == WIDE or not np.count_nonzero(self._wrong_stripes())
 
-    def _run_task(self, task: int) -> None:
-        part = self.track.tasks[task]
-        alphas, betas = self.alphas_out[part], self.betas_out[part]
-        alphas[:], betas[:] = self.alphas_in[part], self.betas_in[part]
-        results = self.scales[part], self.reports[part], self.totals[task]
-        self._run(self.job, self.track.stripes[part], alphas, betas, *results)
-
-    def _guess_and_run_task(self, task: int) -> None:
-        part = self.track.tasks[task]
-        lead_in, lead_out = (overlaps[part] for overlaps in self.track.overlaps)
-        alphas, betas = self.alphas_in[part], self.betas_in[part]
-        flat = convert(np.ones(alphas.shape), self.dtype)
-        self._run(self.job._replace(purpose=LIKELIHOOD), lead_in, alphas, flat.copy())
-        if self.job.purpose >= GRADIENT:
-            guesses, seamed = flat.copy(), lead_out[:, LENGTH] > 0
-            self._run(self.job._replace(purpose=GRADIENT), lead_out, flat, guesses)
-            betas[seamed] = guesses[seamed]
-        self._run_task(task)
+    def _run(self, homes: Sequence[int], guess: bool = False) -> None:
+        """Run some of the track's tasks, and bring the results for all the stripes up to date."""
+        track, tasks = self.track, []
+        stripes = track.with_overlaps if guess else track.stripes
+        for home in homes:
+            part = track.tasks[home]
+            tasks.append(Task(home, stripes[..., part, :], (self.alphas_in[part], self.betas_in[part])))
+        results = do(self.runner.guess_and_run if guess else self.runner.run, self.job, track, tasks)
+        if guess:
+            self.alphas_in, self.betas_in = _joined([result[5:] for result in results])
+        self._results.update(zip(homes, results, strict=True))
+        self.alphas_out, self.betas_out, _, self.reports = _joined([result[:4] for result in self._results.values()])
+        passes.summarise(self.reports, track.lasts, self.summary)
 
     def _wrong_stripes(self) -> Flags:
         before, after = self.track.before_seams, self.track.after_seams
@@ -196,15 +206,10 @@ class _Sweep:
         """Run each stripe from each state, which gives its whole transfer matrix, and multiply those in order."""
         track, n = self.track, self.alphas_in.shape[1]
         stripes, identities, tasks, place = track.from_each_state(n)
-        ends, flat = convert(identities.copy(), self.dtype), np.empty(identities.shape, self.dtype)
-        flat.fill(1)  # which is 1 in wide numbers too
-        scales, reports, totals = _room_for_results(len(stripes), self.step.sum_count, self.dtype)
-        job = self.job._replace(purpose=LIKELIHOOD)
-
-        def run(part: slice) -> None:
-            self._run(job, stripes[part], ends[part], flat[part], scales[part], reports[part], totals)
-
-        for_each(run, tasks)
+        starts, flat = convert(identities, self.dtype), np.ones(identities.shape, self.dtype)
+        calls = [Task(home, stripes[part], (starts[part], flat[part])) for home, part in tasks]
+        results = do(self.runner.run, self.job._replace(purpose=LIKELIHOOD), track, calls)
+        ends, _, scales = _joined([result[:3] for result in results])
         before, after = track.before_seams, track.after_seams
         seams.join(ends, scales, place, before, after, self.alphas_in, self.betas_in, np.empty(n, WIDE))
 
@@ -223,6 +228,7 @@ class _Sweep:
         )
         if self.end_scales is not None:
             log_likelihood, finals = log_likelihood + float(np.log(self.end_scales).sum()), finals / self.end_scales
-        gradient = self.step.gradient(add_up(self.totals)) if self.job.purpose == GRADIENT else None
+        totals = np.array([result[4] for result in self._results.values()])
+        gradient = self.step.gradient(add_up(totals)) if self.job.purpose == GRADIENT else None
         start_gradients = narrow(self.betas_out.take(self.track.firsts, 0))
         return Outcome(log_likelihood, self.job.out, finals, start_gradients, gradient)

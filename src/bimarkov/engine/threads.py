@@ -2,24 +2,37 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
 from bimarkov.errors import InputError
 
 Task = TypeVar("Task")
+_is_alone = ContextVar("alone", default=False)
 
 
 def thread_count() -> int:
     """`BIMARKOV_THREADS` if it is set, and otherwise the cores that this process may use."""
-    setting = os.environ.get("BIMARKOV_THREADS")
+    setting = "1" if _is_alone.get() else os.environ.get("BIMARKOV_THREADS")
     if not setting:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if not setting.isdecimal() or int(setting) < 1:
         raise InputError(f"BIMARKOV_THREADS is {setting!r}. Set it to a whole number from 1 up, or unset it.")
     return int(setting)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep what this thread does to this thread."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
 
 
 @cache

@@ -13,10 +13,10 @@ from bimarkov.engine.passes import BEGIN, LENGTH
 MOST_KINDS = 2**16
 SHORTEST_STRIPE, LONGEST_STRIPE = 16, 4096
 OVERLAP = 192
-LEAST_TASK, MOST_TASK = 2**15, 2**19  # observations: worth a thread's waking, and quick to interrupt
+LEAST_TASK, MOST_TASK = 2**14, 2**19  # observations: worth a thread's waking, and quick to interrupt
 
 
-def _read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """One array type for the kernels, so that they compile once."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
@@ -30,10 +30,13 @@ def _stripe_length(total: int, records: int) -> int:
     return max(SHORTEST_STRIPE, -(-total // max(lanes - records + 1, lanes // 2)))
 
 
-def _split_into_tasks(lengths: Integers) -> list[slice]:
-    """Runs of whole tiles, each enough work for one call of the kernel. The lengths must descend."""
+def _split_into_tasks(lengths: Integers, shares: int = 1) -> list[slice]:
+    """Runs of whole tiles, each enough work for one call of the kernel. The lengths must descend.
+
+    They may be one of several `shares` of the whole work.
+    """
     work = np.cumsum(lengths[::WIDTH]) * WIDTH
-    share = min(max(int(work[-1]) // 16, LEAST_TASK), MOST_TASK)
+    share = min(max(int(work[-1]) * shares // 16, LEAST_TASK), MOST_TASK)
     edges = [0, *(np.flatnonzero(np.diff((work - 1) // share)) + 1).tolist(), len(work)]
     return [slice(low * WIDTH, high * WIDTH) for low, high in pairwise(edges)]
 
@@ -43,7 +46,7 @@ class Repeats(NamedTuple):
 
     stripes: Integers
     starts: Floats
-    tasks: list[slice]
+    tasks: list[tuple[int, slice]]  # each with the task of the track that its stripes come from
     place: Integers  # for each stripe of the track, which run of repeats is its own
 
 
@@ -58,8 +61,8 @@ class Track:
     """
 
     def __init__(self, values: Floats, kinds: Integers | None, lengths: Integers, opens: bool = False) -> None:
-        self.values = _read_only(values, np.float64)
-        self.kinds = _read_only(np.empty(0) if kinds is None else kinds, np.uint16)
+        self.values = read_only(values, np.float64)
+        self.kinds = read_only(np.empty(0) if kinds is None else kinds, np.uint16)
         self.lengths = lengths
         self.edges = np.concatenate([[0], np.cumsum(lengths)])
         self.stripe_length = _stripe_length(len(values), len(lengths))
@@ -85,14 +88,14 @@ class Track:
         self._repeats: dict[int, Repeats] = {}
 
     @cached_property
-    def overlaps(self) -> tuple[Integers, Integers]:
-        """For each stripe, the short stretches of its record just before it and just after it. They may be empty."""
+    def with_overlaps(self) -> Integers:
+        """The short stretches just before the stripes, the stripes, and the stretches after. Those may be empty."""
         overlap = min(OVERLAP, self.stripe_length // 3)
-        lead_in, lead_out = np.zeros_like(self.stripes), np.zeros_like(self.stripes)
+        lead_in, lead_out = np.zeros((2, *self.stripes.shape), np.int64)
         seams = self.stripes[self.after_seams, BEGIN]
         lead_in[self.after_seams, BEGIN], lead_out[self.before_seams, BEGIN] = seams - overlap, seams
         lead_in[self.after_seams, LENGTH] = lead_out[self.before_seams, LENGTH] = overlap
-        return lead_in, lead_out
+        return np.array([lead_in, self.stripes, lead_out])
 
     def from_each_state(self, n: int) -> Repeats:
         """The stripes that have a seam, each n times over."""
@@ -101,7 +104,13 @@ class Track:
             seamed[self.before_seams] = seamed[self.after_seams] = True
             stripes = np.repeat(self.stripes[seamed], n, axis=0)
             starts = np.eye(n)[np.arange(len(stripes)) % n]
-            self._repeats[n] = Repeats(stripes, starts, _split_into_tasks(stripes[:, LENGTH]), np.cumsum(seamed) - 1)
+            tasks, low = [], 0
+            for home, part in enumerate(self.tasks):
+                high = low + n * np.count_nonzero(seamed[part])
+                pieces = _split_into_tasks(stripes[low:high, LENGTH], len(self.tasks)) if high > low else []
+                tasks += [(home, slice(low + piece.start, min(low + piece.stop, high))) for piece in pieces]
+                low = high
+            self._repeats[n] = Repeats(stripes, starts, tasks, np.cumsum(seamed) - 1)
         return self._repeats[n]
 
     def locate(self, index: int) -> tuple[int, int]:

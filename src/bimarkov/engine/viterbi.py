@@ -44,7 +44,7 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
 
     def run(part: slice, guess: bool) -> None:
         if guess and len(track.before_seams):
-            climb(track.overlaps[0][part], firsts[part])
+            climb(track.with_overlaps[0, part], firsts[part])
         lasts[part], own = firsts[part], sources[tile_rows[part.start // WIDTH] :]
         climb(stripes[part], lasts[part], own)
         _trace_tiles(own, stripes[part], lasts[part].argmax(axis=1), path)
@@ -54,7 +54,7 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
     if not np.allclose(firsts[after], lasts[before], rtol=1e-13, atol=AGREEMENT):
         repeats, identities, tasks, place = track.from_each_state(n)
         ends, gains = np.where(identities, 0.0, -math.inf), np.empty(len(repeats))
-        for_each(lambda part: np.copyto(gains[part], climb(repeats[part], ends[part])), tasks)
+        for_each(lambda part: np.copyto(gains[part], climb(repeats[part], ends[part])), [p for _, p in tasks])
         transfers = (ends + gains[:, None]).reshape(-1, n, n)
         for earlier, later in zip(before, after, strict=True):
             scores = (firsts[earlier, :, None] + transfers[place[earlier]]).max(axis=0)

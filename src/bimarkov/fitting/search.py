@@ -10,6 +10,9 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 from bimarkov.data import Record
+from bimarkov.engine import workers
+from bimarkov.engine.shards import LEAST_SHARDED
+from bimarkov.fitting.spreading import advance_on
 from bimarkov.errors import ConstraintError, FitError, InputError
 from bimarkov.fitting.climb import Climb, Slope
 from bimarkov.fitting.constrained.problem import ConstrainedProblem
@@ -168,9 +171,7 @@ class Search:
         """Let every start in the field climb, and rank them. One that fails gives its place to the best dropped."""
         waiting = self._field
         while waiting:
-            for number, climb in enumerate(waiting, 1):
-                name = f"{stage} start {number} of {len(waiting)}" if len(waiting) > 1 else stage
-                climb.advance(min(until, self.settings.max_iter), partial(self.progress.show, name))
+            self._climb_all(waiting, stage, min(until, self.settings.max_iter))
             flaws = [climb.flaw for climb in waiting if climb.flaw]
             self.discarded += flaws
             waiting, self._reserve = self._reserve[: len(flaws)], self._reserve[len(flaws) :]
@@ -179,6 +180,17 @@ class Search:
             raise FitError(f"No start gave a usable model: {self.discarded[-1]}")
         if len(self._field) > 1:
             self._field = sorted(self._field, key=_rank)
+
+    def _climb_all(self, climbs: Sequence[Climb], stage: str, until: int) -> None:
+        """Workers take a start each, unless the records are long enough for them to share each sweep."""
+        team = workers.current.get()
+        if team and len(climbs) > 1 and climbs[0].problem.observations < LEAST_SHARDED:
+            for number, _ in enumerate(advance_on(team, climbs, until), 1):
+                self.progress.count(f"{stage} start", number, len(climbs))
+            return
+        for number, climb in enumerate(climbs, 1):
+            name = f"{stage} start {number} of {len(climbs)}" if len(climbs) > 1 else stage
+            climb.advance(until, partial(self.progress.show, name))
 
     def _with_trace_of_start(self, climb: Climb) -> Model:
         """The climb's model with a little of its start mixed in, to revive any move that the excerpts never make."""

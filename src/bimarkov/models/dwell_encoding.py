@@ -105,12 +105,13 @@ class DwellEncoding(WaitEncoding):
 
     def _condition_on_ending(self, model: ContinuousModel, rows: Floats, levels: Integers) -> None:
         """Let the filter know that each dwell ends where it does, which the sweep learns only with the next."""
-        weights = self.exits(model)[levels]
+        weights = self.exits(model).take(levels, axis=0)
         weights[self.track.edges[1:] - 1] = self.ends(model)
         rows *= weights
-        lost = ~rows.any(axis=1)  # every state with an exit had less than 1e-308
+        ones = np.ones(rows.shape[1])  # a product is far quicker than a sum along short rows
+        lost = np.flatnonzero(rows @ ones == 0)  # every state with an exit had less than 1e-308
         rows[lost] = weights[lost]
-        rows /= rows.sum(axis=1, keepdims=True)
+        rows /= (rows @ ones)[:, None]
 
     def unfinished(self) -> Integers:
         return self.track.edges[1:][~self.closed] - 1

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.passes import GRADIENT, LIKELIHOOD, SCORE
+from bimarkov.engine.slots import spread
 from bimarkov.engine.stage import Stage
 from bimarkov.engine.sweep import Outcome, Request, sweep
 from bimarkov.engine.track import Track
@@ -170,9 +171,9 @@ class Encoding(ABC, Generic[M]):
         """Rows over the slots of these levels, as rows over all the states."""
         if len(self.slots) == 1:
             return rows
-        result = np.zeros((len(rows), self.states + 1))
-        np.put_along_axis(result, self.slots[levels], rows, axis=1)
-        return result[:, :-1]
+        result = np.zeros((len(rows), self.states))
+        spread(np.ascontiguousarray(rows), levels.astype(np.int64, copy=False), self.slots, result)
+        return result
 
     def start(self, model: M) -> Start:
         return self.stationary_start(model) if model.initial is None else Start(model.initial, lambda _: {})

@@ -77,7 +77,12 @@ def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers
         names = names.astype(str) if values.dtype.kind == "U" else _as_numbers(labels)
     order = np.argsort(names)
     indices = np.empty(len(values), np.uint16)
+    are_positions = values.dtype.kind in "iuf" and np.array_equal(names, np.arange(len(names)))
     for start, chunk in chunks(values):
+        if are_positions and len(chunk) and chunk.min() >= 0 and chunk.max() < len(names):
+            indices[start : start + len(chunk)] = chunk
+            if np.array_equal(indices[start : start + len(chunk)], chunk):
+                continue
         found = order[np.searchsorted(names[order], chunk).clip(max=len(names) - 1)]
         for at in start + np.flatnonzero((names[found] != chunk) & (chunk == chunk))[:1]:
             record = np.searchsorted(edges, at, side="right") - 1

@@ -87,10 +87,14 @@ class Autoregression(NormalChannel):
         """A row for each sample: its value, and then its lags."""
         series = scalars(super().samples(values, edges), "an autoregression")
         padded = np.concatenate([np.full(self.lags, np.nan), series])
-        rows = np.lib.stride_tricks.sliding_window_view(padded, self.lags + 1)[:, ::-1].copy()
+        rows = np.empty((len(series), self.lags + 1))
+        for lag in range(self.lags + 1):
+            rows[:, lag] = padded[self.lags - lag : len(padded) - lag]
+        missing = np.flatnonzero(np.isnan(series))
         openings = (edges[:-1, None] + np.arange(self.lags)).ravel()
         rows[openings[openings < len(rows)]] = np.nan
-        rows[np.isnan(rows).any(axis=1)] = np.nan
+        for lag in range(self.lags + 1):
+            rows[missing[missing < len(rows) - lag] + lag] = np.nan
         return rows
 
     def log_density(self, samples: Floats) -> Floats:

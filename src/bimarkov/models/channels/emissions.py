@@ -25,7 +25,11 @@ MOST_GATHERED = 2**17  # table entries; the weights on a larger table are taken 
 def present(samples: Floats) -> Flags:
     """Which samples are not missing altogether."""
     known = samples == samples
-    return np.asarray(known if samples.ndim == 1 else known.any(axis=1))
+    if samples.ndim == 1:
+        return np.asarray(known)
+    result = known[:, 0].copy()  # the first component settles most, and NumPy is slow along short rows
+    result[~result] = known[~result].any(axis=1)
+    return result
 
 
 class Emissions(ABC):
