@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -62,6 +60,7 @@ def fit(
     initial: Literal["stationary", "estimate", "fixed"] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: str | None = None,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     report: str | None = None,
     json: Json = False,
@@ -88,6 +87,7 @@ def fit(
         initial: Whether the law of the first state is stationary, is estimated, or is fixed at the start's.
         seed: The seed for the starts.
         threads: How many cores to use. The default is all.
+        scheduler: The address of a Dask scheduler whose workers share the fit, such as tcp://10.0.0.5:8786.
         output: The file in which to save the model.
         report: The file in which to write an HTML page with a verdict on the fit, intervals and plots.
     """
@@ -109,20 +109,20 @@ def fit(
     }
     given = {name: value for name, value in keywords.items() if value is not None}
     implied = "hidden" if given.keys() & ONLY_FOR_HIDDEN else None
-    with _on_threads(threads):
+    with on_threads(threads), connected(scheduler) as client:
         data = read_files(files, table, guess or family or implied)
         if guess is None and (assumed := left_out(data, family, given)):
             note(f"Assuming {' '.join(f'--{name} {value}' for name, value in assumed.items())}.")
             given |= assumed
         records = data.records if len(data.records) > 1 else data.records[0]
-        result = fitting.fit(records, given.pop("model", guess or family), rng=seed, **given)
+        result = fitting.fit(records, given.pop("model", guess or family), rng=seed, executor=client, **given)
 
     # Save first, since a closed pipe ends the command; and print even if saving fails, so that the fit is not lost.
     try:
         if output not in (None, "-"):
             result.model.save(output)
         if report is not None and result.reason != fitting.INTERRUPTED:
-            with _on_threads(threads):
+            with on_threads(threads):
                 result.report(report, ", ".join(Path(file).name for file in files), data.descriptions)
     finally:
         if json or output == "-":
@@ -159,14 +159,3 @@ def _fields(result: Fit) -> dict[str, Any]:
         columns = ("levels", "phases", "parameters", "log_likelihood", "aic", "bic", "converged")
         fields["orders"] = [{name: getattr(row, name) for name in columns} for row in result.orders]
     return fields | {"model": to_document(result.model)}
-
-
-@contextmanager
-def _on_threads(count: int | None) -> Iterator[None]:
-    before = os.environ.get("BIMARKOV_THREADS", "")
-    if count is not None:
-        os.environ["BIMARKOV_THREADS"] = str(checks.whole_number(count, "--threads", 1, 256))
-    try:
-        yield
-    finally:
-        os.environ["BIMARKOV_THREADS"] = before

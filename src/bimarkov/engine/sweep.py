@@ -20,8 +20,8 @@ from bimarkov.engine.lanes import WIDTH
 from bimarkov.engine.passes import DECODE, FILTER, GRADIENT, LENGTH, LIKELIHOOD, SCORE, SMOOTH, Job
 from bimarkov.engine.precision import PLAIN, WIDE, Numbers, add_up, convert, narrow, normalised
 from bimarkov.engine.rows import scratch
-from bimarkov.engine.stage import Stage, note_rows
 from bimarkov.engine.shards import Task, do
+from bimarkov.engine.stage import Stage, note_rows
 from bimarkov.engine.track import Track
 
 LEAK, PROBING_LEAK = 1e-150, 1e-130

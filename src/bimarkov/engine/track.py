@@ -106,7 +106,7 @@ class Track:
             starts = np.eye(n)[np.arange(len(stripes)) % n]
             tasks, low = [], 0
             for home, part in enumerate(self.tasks):
-                high = low + n * np.count_nonzero(seamed[part])
+                high = low + n * int(np.count_nonzero(seamed[part]))
                 pieces = _split_into_tasks(stripes[low:high, LENGTH], len(self.tasks)) if high > low else []
                 tasks += [(home, slice(low + piece.start, min(low + piece.stop, high))) for piece in pieces]
                 low = high

@@ -9,6 +9,7 @@ from typing import Any
 from bimarkov.arrays import Seed
 from bimarkov.data import as_records
 from bimarkov.data.dead_time import require_declared_dead_time
+from bimarkov.engine import workers
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 from bimarkov.fitting.constrained.parametric import Parametric, checked_conditions
 from bimarkov.fitting.constrained.region import checked_constraints
@@ -42,6 +43,7 @@ def fit(
     wild: str | None = None,
     rng: Seed = 0,
     progress: bool | None = None,
+    executor: Any = None,
     **shape: Any,
 ) -> Fit:
     """Find the model of greatest likelihood. Ctrl-C ends the search and returns the best model so far.
@@ -64,6 +66,7 @@ def fit(
             warning, or are ones to "keep". The default is the first, or the last for plain EM.
         rng: The seed for the starts.
         progress: Whether to show progress on standard error. The default is to do so on a terminal.
+        executor: A `concurrent.futures` executor or a Dask client to share the work. It changes no result.
         **shape: For a family, its size: `phases` is a number for every level, or a list with one for each. The
             family "hidden" also takes `levels`, `channel` ("gaussian", "poisson", "categorical", "autoregression" or
             a `Channel` to copy), `covariance` ("full" or "diagonal"), `lags`, and `dt` for a continuous chain.
@@ -86,13 +89,14 @@ def fit(
         require_declared_dead_time(given)
     set_aside = find_wild(given, start, shape.get("channel")) if screens else {}
     job = Job(without(given, set_aside), model, settings, shape, starts, each)
-    if open_sizes(job):
-        others = None if held_out is None else as_records(held_out)[0]
-        result = choose(job, others, checks.generator(rng), Progress(progress))
-    elif held_out is None:
-        result = run(job, rng, Progress(progress))
-    else:
+    if held_out is not None and not open_sizes(job):
         raise InputError("held_out applies only where BIC chooses a size. Use fit.model.log_likelihood(held_out).")
+    others = None if held_out is None else as_records(held_out)[0]
+    with workers.using(executor):
+        if open_sizes(job):
+            result = choose(job, others, checks.generator(rng), Progress(progress))
+        else:
+            result = run(job, rng, Progress(progress))
     if tol and not result.converged and result.reason != INTERRUPTED:
         warnings.warn(f"The fit {result.reason}. Raise max_iter, or fit on from its model.", ConvergenceWarning, 2)
     if set_aside:

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 from bimarkov.data import Record
 from bimarkov.engine import workers
 from bimarkov.engine.shards import LEAST_SHARDED
-from bimarkov.fitting.spreading import advance_on
 from bimarkov.errors import ConstraintError, FitError, InputError
 from bimarkov.fitting.climb import Climb, Slope
 from bimarkov.fitting.constrained.problem import ConstrainedProblem
@@ -20,6 +19,7 @@ from bimarkov.fitting.constrained.region import constrain
 from bimarkov.fitting.constrained.space import Entries
 from bimarkov.fitting.problem import Problem
 from bimarkov.fitting.progress import Progress
+from bimarkov.fitting.spreading import advance_on
 from bimarkov.models.base import Model
 from bimarkov.models.domains import Rates
 from bimarkov.models.encoding import Encoding

@@ -19,7 +19,9 @@ def advance_on(team: Workers, climbs: Sequence[Climb], until: int) -> Iterator[C
         things = [*problems, *{getattr(problem, "encoding", problem) for problem in problems}]
         team.placed |= dict.fromkeys(problems, Placed(things.copy))
     homes = [team.placed[climb.problem] for climb in climbs]
-    calls = [(home, partial(_advance, _packed(climb, home.make()), until)) for climb, home in zip(climbs, homes, strict=True)]
+    calls = [
+        (home, partial(_advance, _packed(climb, home.make()), until)) for climb, home in zip(climbs, homes, strict=True)
+    ]
     for climb, home, packed in zip(climbs, homes, team.map(calls), strict=True):
         vars(climb).update(vars(_unpacked(packed, home.make())))
         yield climb
