@@ -11,6 +11,7 @@ from cyclopts import Group, Parameter
 from bimarkov.cli.defaults import ONLY_FOR_HIDDEN, left_out
 from bimarkov.cli.flags import AS_FOUND, Files, Json, TableFlags, number_list
 from bimarkov.cli.inputs import load_process, read_files
+from bimarkov.cli.machines import connected, on_threads
 from bimarkov.cli.outputs import check_output, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting import fit as fitting
