@@ -100,6 +100,16 @@ def test_mechanisms_out_of_balance_are_recovered(text):
     assert errors_from({name: truth.rates[name] for name in truth.rates.keys() - {"ob", "ao"}}, result).max() < 3
 
 
+def test_a_start_far_off_converges_or_is_refused():
+    truth = Mechanism.parse(BINDING)
+    patch = Patch(truth.chain(2e-6).simulate(3000, rng=0), 2e-6, 4e-5)
+    slow, fast = (truth.with_rates({name: rate * k for name, rate in truth.rates.items()}) for k in (1e-3, 1e3))
+    best = fit_mechanism(truth, patch).fit.log_likelihood
+    assert fit_mechanism(slow, patch).fit.log_likelihood == pytest.approx(best, abs=1e-4)
+    with pytest.raises(bm.InputError, match="Start from slower rates"):
+        fit_mechanism(fast, patch)
+
+
 def test_cycles_are_reversible_unless_the_file_says_otherwise():
     mechanism = Mechanism.parse(TRIANGLE + 'constraints = ["ao = 100"]')
     r = fit_mechanism(mechanism, Patch(mechanism.chain().simulate(2000, rng=2), dead_time=2e-5)).mechanism.rates
@@ -148,11 +158,19 @@ def test_filtered_current_is_cut_at_half_its_amplitude():
     assert found.currents == pytest.approx([0, 5], abs=0.15)
 
 
+def test_the_classes_of_a_dwt_file_count_the_open_channels(tmp_path):
+    truth = Mechanism.parse(GATE)
+    write(bm.superpose(truth.chain(), 3).simulate(3000, rng=8), tmp_path / "three.dwt")
+    result = fit_mechanism(guess(truth), Patch.read(tmp_path / "three.dwt", channels=3))
+    assert errors_from(truth.rates, result).max() < 3
+
+
 def test_real_current_is_idealised(shared_data):
     _, current, labels = np.loadtxt(shared_data / "series/deepchannel-labelled.csv", delimiter=",").T
     with pytest.raises(bm.InputError, match="which way the channel opens"):
         idealise(current[:20_000], 1e-4)
-    assert np.mean(idealise(current, 1e-4, opens="up").levels[0] == labels) > 0.999
+    assert np.mean(idealise(current, 1e-4, opens="up").levels[0] == labels) > 0.9995
+    assert np.mean((current > -2.08) == labels) == pytest.approx(0.9951, abs=1e-4)
     pytest.importorskip("pyabf")
     assert Patch.read(shared_data / "series/cluster.abf").idealisation.currents == pytest.approx([-1.2, 4.9], abs=0.15)
 

@@ -16,7 +16,7 @@ from bimarkov.engine.passes import DECODE, FILTER, GRADIENT
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome, Request
 from bimarkov.engine.track import Track
-from bimarkov.errors import InputError
+from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Encoding, Expectation, Start, joined
@@ -27,6 +27,7 @@ from bimarkov.models.missed.survivor import EXACT_PIECES, lay_out
 from bimarkov.models.missed.traced import Traced, gradients
 
 MOST_DEAD_TIMES = 1000
+MOST_RESOLVED = 20.0  # moves in a dead time, beyond which a probability of zero may be rounding
 
 
 class Layout(NamedTuple):
@@ -149,6 +150,18 @@ class MissedEncoding(Encoding[ContinuousModel]):
         return self._checked_sweep(
             model, Request(self.track, self._vectors(model, 0), self.ends(model), purpose, self.groups(model))
         )
+
+    def _checked_sweep(self, model: ContinuousModel, request: Request) -> Outcome:
+        try:
+            return super()._checked_sweep(model, request)
+        except ImpossibleDataError:
+            fastest, dead_time = -model.generator.min(), self._layouts[-1].dead_time
+            if fastest * dead_time < MOST_RESOLVED:
+                raise
+            raise InputError(
+                f"With rates up to {fastest:g}, a dwell that outlasts the dead time, {dead_time:g}, is too unlikely to "
+                "compute. Start from slower rates, in the data's unit of time."
+            ) from None
 
     def expect(self, model: ContinuousModel) -> Expectation:
         parts, outcome = self._parts(model), self.run(model, GRADIENT)
