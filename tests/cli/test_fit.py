@@ -136,14 +136,17 @@ def test_every_reading_option_is_a_flag(run, monkeypatch):
     flags = (
         "--kind gaps --column a --column 2 --size s --level l --group none --width 2 --resolution 0 --tail 1.5 "
         "--censored --unit ms --no-day-first --timezone UTC --sort --holes zero --decimal , --no-header --skip 3 "
-        "--encoding cp1251 --sheet s --variable v"
+        "--encoding cp1251 --sheet s --variable v --dead-time 0.5 --classes"
     )
     wanted = ["gaps", ["a", "2"], "s", "l", "none", 2, 0, 1.5, True, "ms", False, "UTC", True, "zero", ",", False, 3]
     for verb in ("fit", "score mmpp.json", "decode mmpp.json", "predict mmpp.json"):
         seen.clear()
         run(f"{verb} gaps.csv {flags}")
         seen["column"] = list(seen["column"])
-        assert seen == dict(zip((field.name for field in fields(Options)), [*wanted, "cp1251", "s", "v"], strict=True))
+        del seen["timed"]
+        assert seen.keys() == {field.name for field in fields(Options)}
+        assert [seen.pop(name) for name in ("time", "dead_time", "classes")] == [None, 0.5, True]  # time excludes holes
+        assert list(seen.values()) == [*wanted, "cp1251", "s", "v"]
 
 
 def test_threads_hold_only_during_the_fit(run, monkeypatch):
