@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint check-installation bench
 
 demo: .venv/has-package
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ lint: .venv/has-dev-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-installation:
+	$(PYTHON) tools/check_installation.py
 
 bench: .venv/has-dev-tools
 	$(BIN)/python -m benchmarks

@@ -15,3 +15,8 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not in ../shared/data")
     return folder
+
+
+def pytest_make_parametrize_id(val):
+    """Compressed bytes hold the time, so they would name a test differently in each worker."""
+    return "bytes" if isinstance(val, bytes) else None

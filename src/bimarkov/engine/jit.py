@@ -1,6 +1,7 @@
 """How kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -15,7 +16,10 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: lazily, cached on disk, and releasing the GIL."""
-    return cast(Function, njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+    compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba's word for having nowhere to write, as in some containers
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
