@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint check-installation bench
+.PHONY: demo test lint check-installation bench docs
 
 demo: .venv/has-package
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,10 @@ check-installation:
 
 bench: .venv/has-dev-tools
 	$(BIN)/python -m benchmarks
+
+docs: .venv/has-package
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[docs]'
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 .venv/has-package: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -100,7 +100,7 @@ def test_a_file_cut_short_is_refused(saved, form):
 def test_a_missing_extra_names_its_install_command(saved, monkeypatch, form, module, extra):
     path = saved(WRITERS[form])
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(bm.InputError, match=rf"pip install 'bimarkov\[{extra}\]'"):
+    with pytest.raises(bm.InputError, match=rf"pip install '\.\[{extra}\]'"):
         bm.read(path)
 
 

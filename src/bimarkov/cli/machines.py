@@ -31,7 +31,7 @@ def connected(address: str | None) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'bimarkov[dask]'") from None
+        raise InputError("--scheduler needs Dask. In your clone of bimarkov, run: pip install '.[dask]'") from None
     try:
         client = Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -12,4 +12,5 @@ def import_extra(module: str, extra: str, name: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         package = module.partition(".")[0]
-        raise InputError(f"Reading {name} needs {package}. Install it with: pip install 'bimarkov[{extra}]'") from None
+        remedy = f"In your clone of bimarkov, run: pip install '.[{extra}]'"
+        raise InputError(f"Reading {name} needs {package}. {remedy}") from None

@@ -39,7 +39,8 @@ class ScoreRecursion(Learner):
         ridge: The sum of outer products starts at this multiple of the identity.
         warm_up: How many observations come before the first step.
         leeway: The factor by which a rate may move from its start.
-        start_after, rng, **shape: As for `OnlineEM`.
+
+    `start_after`, `rng` and `**shape` are as for `OnlineEM`.
     """
 
     name = "score"
@@ -92,7 +93,8 @@ class RydenRecursion(Learner):
         block: The observations in a block.
         warm_up: How many observations come before the first step. Their blocks count towards m.
         leeway: The factor by which a rate may move from its start.
-        start_after, rng, **shape: As for `OnlineEM`.
+
+    `start_after`, `rng` and `**shape` are as for `OnlineEM`.
     """
 
     name = "ryden"
