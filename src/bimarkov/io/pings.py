@@ -71,7 +71,7 @@ class _Run:
 
 def read_pings(text: str, name: str) -> Pings:
     """A probe is lost if no line answers it. A late reply counts with its delay, and a duplicate does not count."""
-    lines = text.split("\n")
+    lines = text.replace("\u00a0", " ").split("\n")  # as pasted from a web page
     if "statistics" not in text[-300:] and not text.endswith(("\n", "ms", ")", ".")) and "TTL=" not in lines[-1]:
         lines.pop()  # ping was stopped in the middle of it
     runs, hosts, tally = [_Run()], set(), Counter[str]()

@@ -15,7 +15,7 @@ from bimarkov.io.layout import check_width
 from bimarkov.io.logs import Log
 from bimarkov.io.typed_table import Typed
 
-SIGNATURE = re.compile(rb"\W*\d{4}-\d\d-\d\d, \d\d:\d\d:\d\d(?:\.\d+)?, \d+, \d+, \d+\.\d+, \d+, ")
+SIGNATURE = re.compile(rb"\W*\d{4}-\d\d-\d\d, +\d\d:\d\d:\d\d(?:\.\d+)?, +\d+, +\d+, +\d+\.\d+, +\d+, ")
 MOST_FILLED = 10  # absent hops may make the scan at most this many times larger than what the file holds
 
 
@@ -35,14 +35,14 @@ class Hop(NamedTuple):
 
 def parse_hop(line: str) -> Hop:
     """Raises ValueError for any other line. A power that is not finite is missing."""
-    day, clock, *cells = line.rstrip(", \r").split(",")
-    if len(cells) < 5:
-        raise ValueError("has too few fields")
+    if len(fields := line.rstrip(", \r").split(",")) < 7:
+        raise ValueError("it has too few fields")
+    day, clock, *cells = fields
     # An empty bin is printed as -inf or nan, or by Windows as -1.#J.
     numbers = np.array([math.nan if "#" in cell or "nan" in cell else float(cell) for cell in cells])
     (low, high, step, _), power = numbers[:4], np.where(np.isfinite(numbers[4:]), numbers[4:], np.nan)
     if not (np.isfinite(numbers[:4]).all() and step > 0):
-        raise ValueError("has no range of frequencies")
+        raise ValueError("it has no range of frequencies")
     if len(power) > max((high - low) / step + 0.5, 1) and np.array_equal(power[-1], power[-2], equal_nan=True):
         power = power[:-1]  # rtl_power prints the last bin twice
     return Hop(np.datetime64(f"{day.strip()}T{clock.strip()}", "us"), low, step, power)
@@ -89,7 +89,7 @@ def read_scan(text: str, name: str) -> Scan:
     firsts: dict[float, Hop] = {}
     lines, notes = text.split("\n"), []
     for number, line in enumerate(lines, 1):
-        if not line.strip():
+        if not line.strip(", \t"):
             continue
         try:
             hop = parse_hop(line)

@@ -4,11 +4,10 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from bimarkov.applications.spectrum.fitting import PHASES
+from bimarkov.applications.spectrum.fitting import PHASES, fit_levels
 from bimarkov.applications.spectrum.sensor import Sensor
 from bimarkov.arrays import Flags, Floats, Seed
 from bimarkov.errors import InputError
-from bimarkov.fitting.fit import fit
 from bimarkov.io.scans import Scan
 from bimarkov.models import checks
 from bimarkov.models.hidden import HiddenChain
@@ -45,36 +44,43 @@ class Curve(NamedTuple):
 
 
 def compare_detectors(
-    power: Any, horizon: int = 1, busy: Any = None, phases: int | range = PHASES, rng: Seed = 0
-) -> dict[str, Curve]:
-    """Fit to the first half of the readings, and predict `horizon` slots ahead throughout the second.
+    power: Any, horizon: Any = 1, busy: Any = None, phases: int | range = PHASES, rng: Seed = 0
+) -> Any:
+    """Fit to the first half of the readings, predict throughout the second, and give each detector's `Curve` by name.
 
     Args:
         power: The readings of one channel; or a `Scan` or a column for each bin, whose predictions are pooled.
+        horizon: How many slots ahead. Several give a list, from the same fits.
         busy: Which slots truly were. Without it, a slot counts as busy if its own reading is over the energy
             detector's threshold, which puts as many training readings above it as the plain HMM has busy slots.
         phases: Of the bivariate chain, as in `fit_sensor`.
     """
     power = np.asarray(power.power if isinstance(power, Scan) else power, np.float64)
-    half, steps = len(power) // 2, checks.whole_number(horizon, "horizon", 1)
-    if len(power) - half - steps < FEWEST_HELD_OUT:
-        raise InputError(f"{len(power):,} slots are too few to test predictions {steps:,} ahead. Record for longer.")
+    half, horizons = len(power) // 2, [checks.whole_number(each, "horizon", 1) for each in np.ravel(horizon)]
+    if len(power) - half - max(horizons, default=0) < FEWEST_HELD_OUT:
+        raise InputError(f"{len(power):,} slots are too few to test predictions {horizon} ahead. Record for longer.")
     if busy is not None and (np.shape(busy) != power.shape or not np.isin(busy, (0, 1)).all()):
         raise InputError("busy does not match the readings. Give 1 or 0 for each.")
     power = power.reshape(len(power), -1)
-    parts = []
+    parts: dict[int, list[Floats]] = {steps: [] for steps in horizons}
     for number, readings in enumerate(power.T):
         known = readings[:half][~np.isnan(readings[:half])]
         if power.shape[1] > 1 and len(np.unique(known)) < 3:
             continue
-        fits = (fit(readings[:half], "hidden", levels=2, phases=each, rng=rng, progress=False) for each in (1, phases))
-        plain, bivariate = (Sensor(cast(HiddenChain, each.model)) for each in fits)
-        energy = readings - np.quantile(known, 1 - plain.occupancy, method="lower")
+        sensors = [Sensor(cast(HiddenChain, fit_levels(readings[:half], 2, each, rng).model)) for each in (1, phases)]
+        energy = readings - np.quantile(known, 1 - sensors[0].occupancy, method="lower")
         truth = np.heaviside(energy, 0) if busy is None else np.reshape(busy, power.shape)[:, number]
-        scores = [energy, *(-sensor.chances(readings, steps).ahead for sensor in (plain, bivariate))]
-        parts.append(np.vstack([np.array(scores)[:, half:-steps], truth[half + steps :]]))
+        for steps, found in parts.items():
+            scores = np.array([energy, *(-sensor.chances(readings, steps).ahead for sensor in sensors)])
+            found.append(np.vstack([scores[:, half:-steps], truth[half + steps :]]))
+    results = [_pooled(parts[steps]) for steps in horizons]
+    return results if np.ndim(horizon) else results[0]
+
+
+def _pooled(parts: list[Floats]) -> dict[str, Curve]:
+    """Each part has a row of scores for each detector, and then the truth."""
     if not parts:
         raise InputError("No bin's readings vary enough to fit. Record for longer.")
     table = np.hstack(parts)
-    *pooled, truth = table[:, ~np.isnan(table).any(axis=0)]
-    return {name: Curve.of(each, truth > 0) for name, each in zip(DETECTORS, pooled, strict=True)}
+    *scores, truth = table[:, ~np.isnan(table).any(axis=0)]
+    return {name: Curve.of(each, truth > 0) for name, each in zip(DETECTORS, scores, strict=True)}

@@ -20,6 +20,7 @@ from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
 
 PHASES = range(1, 7)
+TOLERANCE = 1e-7  # per reading; the long crawl beyond it changes no prediction
 FLOOR_QUANTILE, MARGIN = 0.1, 6.0  # a level this many dB above the quiet bins of its scan is no noise
 
 
@@ -57,13 +58,16 @@ def _fitted(power: Any, phases: int | range, rng: Seed) -> tuple[HiddenChain, Fi
     known = np.asarray(power, np.float64)[~np.isnan(power)]
     if len(known) and not np.ptp(known):  # as in a blanked bin
         return HiddenChain(DiscreteChain([[1]]), Gaussian(known[:1], 1)), None
-    fits = []
-    for levels, sizes in ((1, 1), (2, phases)):
-        fits.append(fit(power, "hidden", levels=levels, phases=sizes, rng=rng, progress=False))
-        if fits[-1].reason == INTERRUPTED:
-            raise KeyboardInterrupt
-    best = min(fits, key=lambda each: each.bic)
+    best = min(fit_levels(power, 1, 1, rng), fit_levels(power, 2, phases, rng), key=lambda each: each.bic)
     return cast(HiddenChain, best.model), best
+
+
+def fit_levels(power: Any, levels: int, phases: int | range, rng: Seed) -> Fit:
+    """One of the many fits that a scan takes, so Ctrl-C must end them all."""
+    result = fit(power, "hidden", levels=levels, phases=phases, tol=TOLERANCE, rng=rng)
+    if result.reason == INTERRUPTED:
+        raise KeyboardInterrupt
+    return result
 
 
 def fit_bins(
