@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from bimarkov.applications.spectrum.fitting import PHASES, fit_levels
+from bimarkov.applications.spectrum.fitting import PHASES, candidates
 from bimarkov.applications.spectrum.sensor import Sensor
 from bimarkov.arrays import Flags, Floats, Seed
 from bimarkov.errors import InputError
@@ -67,7 +67,7 @@ def compare_detectors(
         known = readings[:half][~np.isnan(readings[:half])]
         if power.shape[1] > 1 and len(np.unique(known)) < 3:
             continue
-        sensors = [Sensor(cast(HiddenChain, fit_levels(readings[:half], 2, each, rng).model)) for each in (1, phases)]
+        sensors = [Sensor(cast(HiddenChain, each.model)) for each in candidates(readings[:half], phases, rng)[1:]]
         energy = readings - np.quantile(known, 1 - sensors[0].occupancy, method="lower")
         truth = np.heaviside(energy, 0) if busy is None else np.reshape(busy, power.shape)[:, number]
         for steps, found in parts.items():

@@ -20,7 +20,8 @@ from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
 
 PHASES = range(1, 7)
-TOLERANCE = 1e-7  # per reading; the long crawl beyond it changes no prediction
+TOLERANCE, LEAST_GAIN = 1e-7, 2e-3  # per reading and in all; the long crawl beyond them changes no prediction
+STAYS_PER_SQUARE = 10  # r phases bring about 4 r² parameters, which only the stays' lengths can settle
 FLOOR_QUANTILE, MARGIN = 0.1, 6.0  # a level this many dB above the quiet bins of its scan is no noise
 
 
@@ -58,14 +59,29 @@ def _fitted(power: Any, phases: int | range, rng: Seed) -> tuple[HiddenChain, Fi
     known = np.asarray(power, np.float64)[~np.isnan(power)]
     if len(known) and not np.ptp(known):  # as in a blanked bin
         return HiddenChain(DiscreteChain([[1]]), Gaussian(known[:1], 1)), None
-    best = min(fit_levels(power, 1, 1, rng), fit_levels(power, 2, phases, rng), key=lambda each: each.bic)
+    steady, _, bivariate = candidates(power, phases, rng)
+    best = min(steady, bivariate, key=lambda each: each.bic)
     return cast(HiddenChain, best.model), best
 
 
-def fit_levels(power: Any, levels: int, phases: int | range, rng: Seed) -> Fit:
-    """One of the many fits that a scan takes, so Ctrl-C must end them all."""
-    result = fit(power, "hidden", levels=levels, phases=phases, tol=TOLERANCE, rng=rng)
-    if result.reason == INTERRUPTED:
+def candidates(power: Any, phases: int | range, rng: Seed) -> tuple[Fit, Fit, Fit]:
+    """One level, two plain ones, and two with phases. A range of phases is searched only as far as it can pay.
+
+    Most bins of a scan hold only noise, where phases have nothing to describe and the search for them is slowest.
+    """
+    steady, plain = _fit(power, 1, 1, rng), _fit(power, 2, 1, rng)
+    if isinstance(phases, range):
+        jumps: Any = plain.model.statistics(plain.records).jumps
+        most = np.sqrt((jumps[0, 1] + jumps[1, 0]) / STAYS_PER_SQUARE) if plain.bic < steady.bic else 1
+        phases = phases[: max(1, sum(each <= most for each in phases))]
+    bivariate = plain if phases in (1, range(1, 2)) else _fit(power, 2, phases, rng)
+    return steady, plain, bivariate
+
+
+def _fit(power: Any, levels: int, phases: int | range, rng: Seed) -> Fit:
+    tol = max(TOLERANCE, LEAST_GAIN / max(len(power), 1))
+    result = fit(power, "hidden", levels=levels, phases=phases, tol=tol, rng=rng)
+    if result.reason == INTERRUPTED:  # this is one fit of many, and Ctrl-C must end them all
         raise KeyboardInterrupt
     return result
 
