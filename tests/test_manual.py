@@ -22,7 +22,7 @@ def test_the_api_page_has_every_public_name():
 
 
 def test_the_readme_lists_every_page():
-    assert found(r"^\| \[.*\]\(docs/(.*\.md)\)", "README.md") >= {page.name for page in (ROOT / "docs").glob("*.md")}
+    assert found(r"^\| \[.*\]\(docs/(.*\.md)\)", "README.md") == {page.name for page in (ROOT / "docs").glob("*.md")}
 
 
 @pytest.mark.parametrize("page", ["docs/papers.md", "docs/contributing.md"])
