@@ -98,3 +98,43 @@ def test_replicas_are_taken_as_the_records_were():
     assert np.isnan(like(chain, [0, np.nan, 1]).values).tolist() == [False, True, False]
     runs = like(chain, bm.Dwells(np.arange(2000) % 2, np.ones(2000)))
     assert (len(runs), runs.durations.mean()) == (2000, pytest.approx(7.5, rel=0.1))
+
+
+def many_like(data, model, count):
+    rng, shapes = np.random.default_rng(0), outlines(data, model)
+    return [shape.simulate(model, rng) for _ in range(count) for shape in shapes]
+
+
+def test_a_short_window_gets_its_share_of_events():
+    """From an event, this process expects 3t + 1 - exp(-4t) more within a time t."""
+    model = bm.MMPP([[-1, 1], [3, -3]], rates=[1, 9])
+    counts = [len(each) for each in many_like([bm.Arrivals([], tail=1.0)], model, 600)]
+    assert np.mean(counts) == pytest.approx(3 + 1 - np.exp(-4), abs=0.4)
+
+
+def test_censored_dwells_keep_their_first_level_and_duration_and_may_be_absorbed():
+    model = bm.ContinuousChain(
+        [[-1, 1, 0], [0, -2, 2], [0, 0, 0]], labels=["well", "ill", "dead"], initial=[0.5, 0.5, 0]
+    )
+    records = many_like([bm.Dwells(["ill", "dead"], [0.1, 0.4], censored=True)], model, 400)
+    assert all(each.censored and each.levels[0] == "ill" for each in records)
+    assert [each.durations.sum() for each in records] == pytest.approx([0.5] * 400)
+    assert np.mean([len(each) == 1 for each in records]) == pytest.approx(np.exp(-1), abs=0.08)
+
+
+def test_a_series_of_levels_keeps_its_first():
+    model = bm.DiscreteChain([[0.5, 0.5], [0.001, 0.999]], labels=["well", "dead"])
+    assert {each.values[0] for each in many_like([bm.Series(["well", "dead"])], model, 5)} == {"well"}
+
+
+def test_lifetimes_are_censored_at_the_same_limit():
+    records = many_like([bm.Arrivals([0.3]), bm.Arrivals([], tail=1.0)], bm.PhaseType([1], [[-1]]), 200)
+    assert all(len(each) + bool(each.tail) == 1 and each.duration <= 1 for each in records)
+    assert np.mean([each.tail for each in records]) == pytest.approx(np.exp(-1), abs=0.08)
+
+
+def test_a_rate_constrained_to_zero_stays_there_in_the_bootstrap():
+    model = bm.MMPP([[-0.2, 0.2], [0.5, -0.5]], rates=[0.1, 7])
+    drawn = bm.fit(model.simulate(300, rng=0), model, constraints="rates[0] = 0").bootstrap(3)
+    assert not drawn.failures
+    assert drawn.standard_errors()["rates"][0] == 0 < drawn.standard_errors()["rates"][1]

@@ -60,7 +60,7 @@ def _places(name: str, space: Space, several: bool = False) -> list[int]:
     if places := [k for k, each in enumerate(known) if each == wanted or (several and each.startswith(opening))]:
         return places
     nearest = ", ".join(get_close_matches(name, space.names, 3, 0.0))
-    note = " A start's zeros and a generator's diagonal are not parameters." * ("," in name)
+    note = " A start's zeros and a generator's diagonal are not parameters." * ("[" in name)
     raise ConstraintError(f"There is no parameter {name.strip()}.{note} The nearest names are {nearest}.")
 
 

@@ -69,7 +69,9 @@ def refitting(fit: Fit) -> Job:
     """The fit's job, less its records, with one start: the fitted model, moved just off any bound."""
     space, region, values = fit.setting
     inside, job = revived(region, values, space.evaluate(values).units), fit.job
-    start = job.model.starting_at(inside) if isinstance(job.model, Parametric) else space.subject(inside)
+    # A start's zeros are not parameters, so one that a constraint holds at zero must start above it.
+    lifted = np.where((region.high == 0) & (space.region.low == 0), 1e-9 * space.typical, inside)
+    start = job.model.starting_at(inside) if isinstance(job.model, Parametric) else space.subject(lifted)
     return replace(job, records=(), model=start, shape={}, starts=None)
 
 
