@@ -70,3 +70,15 @@ def test_zero_dwells_limit_only_the_rates_of_their_own_level():
     assert fit.model.moment(1, 1) == pytest.approx(durations[1::2].mean(), rel=1e-3)
     with pytest.raises(InputError, match="every dwell in level 1 has length zero"):
         bm.fit(bm.Dwells([0, 1, 0, 1], [1, 0, 2, 0]), "continuous", phases=1)
+
+
+@pytest.mark.parametrize("phases", [2, None])
+def test_coarsely_rounded_durations_are_refused_with_a_remedy_that_works(phases):
+    q, rng = 0.5, np.random.default_rng(0)
+    x = q * np.round(bm.PhaseType([0.6, 0.4], [[-2, 0], [0, -0.2]]).rvs(2000, rng) / q)
+    for data, family in ((x, "phase-type"), (bm.Dwells(np.arange(len(x)) % 2, x), "continuous")):
+        with pytest.raises(bm.InputError, match=r"2\d% of the durations are zero.* is 0\.5\. .*rng\.uniform"):
+            bm.fit(data, family, phases=phases)
+    assert bm.fit(x, "phase-type", phases=1).model.mean() == pytest.approx(x.mean())
+    law = bm.fit(abs(x + q * rng.uniform(-0.5, 0.5, len(x))), "phase-type", phases=2).model
+    assert np.sort(np.linalg.eigvals(law.S)) == pytest.approx([-2, -0.2], rel=0.15)

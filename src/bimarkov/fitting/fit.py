@@ -17,6 +17,7 @@ from bimarkov.fitting.job import Job
 from bimarkov.fitting.order.choice import choose, open_sizes
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
+from bimarkov.fitting.rounded import require_fine_step
 from bimarkov.fitting.run import INTERRUPTED as INTERRUPTED
 from bimarkov.fitting.run import run
 from bimarkov.fitting.search import Settings
@@ -87,6 +88,7 @@ def fit(
     start = model(**each[0]) if isinstance(model, Parametric) else model
     if start != "discrete" and not isinstance(start, DiscreteChain):  # whole steps have a shortest by nature
         require_declared_dead_time(given)
+    require_fine_step(given, model, shape.get("phases"))
     set_aside = find_wild(given, start, shape.get("channel")) if screens else {}
     job = Job(without(given, set_aside), model, settings, shape, starts, each)
     if held_out is not None and not open_sizes(job):

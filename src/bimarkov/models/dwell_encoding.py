@@ -18,6 +18,8 @@ from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.encoding import Findings, joined
 from bimarkov.models.waits import Kind, WaitEncoding, cut
 
+SPREADING = "spread durations x that were rounded to a step q over it: abs(x + q * rng.uniform(-0.5, 0.5, len(x)))"
+
 
 def level_changes(levels: NDArray[np.uint16], arrivals: Any, count: int) -> tuple[list[Kind], NDArray[np.uint16]]:
     """The kinds of jump that occur in a sequence of levels, and the kind that leads into each of its entries.
@@ -53,7 +55,7 @@ class DwellEncoding(WaitEncoding):
     """
 
     noun = "dwell"
-    cure_for_zeros = "give those their real lengths"
+    cure_for_zeros = SPREADING
 
     def __init__(
         self,
