@@ -163,3 +163,8 @@ def test_counts_with_no_memory_are_not_called_converged():
 def test_bad_input(call, message):
     with pytest.raises(bm.InputError, match=message):
         call()
+
+
+def test_a_frame_of_single_precision_counts_as_rounded():
+    frame = pytest.importorskip("pandas").DataFrame(expm(np.array([[-1, 1, 0], [0, -1, 1], [0, 0, 0]])).astype("f4"))
+    assert_allclose(bm.embed(frame).generators[0], [[-1, 1, 0], [0, -1, 1], [0, 0, 0]], atol=1e-5)

@@ -153,3 +153,9 @@ def test_frames_are_one_series_and_lists_of_arrays_are_several():
     assert as_records(pd.Series(["x", "y"]))[0][0].values.tolist() == ["x", "y"]
     records, several = as_records([np.ones(2), [1, 2, 3]])
     assert (list(map(len, records)), several) == ([2, 3], True)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_missing_text_label_is_named_with_its_remedy(gap):
+    with pytest.raises(InputError, match=r"series\[2\] is (None|nan)\. A text label cannot be missing.*number the"):
+        as_records(["sun", "rain", gap, "sun"])

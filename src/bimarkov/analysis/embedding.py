@@ -89,7 +89,7 @@ def positive_step(dt: Any) -> float:
 
 def _checked(P: Any, decimals: float | None) -> tuple[Floats, Floats]:
     """The matrix, and how far each entry may be off."""
-    is_single = getattr(P, "dtype", None) == np.float32
+    is_single = hasattr(P, "__array__") and np.asarray(P).dtype == np.float32
     P = checks.square(P, "P")
     P = checks.non_negative(np.where((P < 0) & (P > -ARITHMETIC), 0.0, P), "P", "A probability")
     if decimals is None:

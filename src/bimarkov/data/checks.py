@@ -78,15 +78,24 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
         return np.array([_numpy_time(item) for item in items]).reshape(array.shape)
     if all(issubclass(each, int | np.integer) for each in types) and all(abs(item) < 2**63 for item in items):
         return array.astype(np.int64)
+    absent = [_is_absent(item) for item in items]
+    if any(absent) and not all(absent) and all(gap or isinstance(x, str) for gap, x in zip(absent, items, strict=True)):
+        at = absent.index(True)
+        remedy = "A text label cannot be missing. In a series, number the labels and keep NaN for the missing ones."
+        raise EntryError(name, tuple(map(int, np.unravel_index(at, array.shape))), items[at], remedy)
     numbers = np.full(array.shape, np.nan)
     for index, item in np.ndenumerate(array):
         if isinstance(item, Number | np.bool_) and not isinstance(item, complex):
             numbers[index] = item
-        elif item is not None and type(item).__name__ != "NAType":
+        elif not _is_absent(item):
             raise EntryError(
                 name, index, item, "Give only numbers, only dates or only labels; only numbers may be missing."
             )
     return numbers
+
+
+def _is_absent(item: Any) -> bool:
+    return item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and math.isnan(item))
 
 
 def _numpy_time(item: Any) -> Any:
