@@ -49,7 +49,8 @@ class LossModel:
     def _seen(self) -> DiscreteChain:
         """The same process as a bivariate chain, whose level is the packet's fate."""
         steps = np.hstack([self.model.P * (1 - self.chances), self.model.P * self.chances])
-        return DiscreteChain(np.vstack([steps, steps]), [len(steps)] * 2)
+        kept = np.flatnonzero(steps.any(axis=0))  # a state may never lose a packet, or never deliver one
+        return DiscreteChain.aggregate(np.vstack([steps, steps])[np.ix_(kept, kept)], kept // len(steps))
 
     @property
     def bursts(self) -> DiscretePhaseType:
