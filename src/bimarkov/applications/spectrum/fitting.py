@@ -22,7 +22,7 @@ from bimarkov.models.hidden import HiddenChain
 PHASES = range(1, 7)
 TOLERANCE, LEAST_GAIN = 1e-7, 2e-3  # per reading and in all; the long crawl beyond them changes no prediction
 STAYS_PER_SQUARE = 10  # r phases bring about 4 r² parameters, which only the stays' lengths can settle
-FLOOR_QUANTILE, MARGIN = 0.1, 6.0  # a level this many dB above the quiet bins of its scan is no noise
+FLOOR_QUANTILE, MARGIN = 0.1, 2.0  # a level this many dB above the quiet bins of its scan is no noise
 
 
 def read_power(path: Any, column: Column | None = None, **options: Any) -> Any:
@@ -91,7 +91,7 @@ def fit_bins(
 ) -> list[Sensor | None]:
     """A sensor for each bin of a `Scan`, or each column of an array; None for a bin with too few readings.
 
-    Without `busy_above`, a bin's louder level is busy, and so is any level 6 dB above the scan's noise floor. That
+    Without `busy_above`, a bin's louder level is busy, and so is any level 2 dB above the scan's noise floor. That
     floor is the 10th percentile of the bins' quieter levels.
     """
     power: Floats = scan.power if isinstance(scan, Scan) else np.asarray(scan, np.float64)
