@@ -60,7 +60,8 @@ def _places(name: str, space: Space, several: bool = False) -> list[int]:
     if places := [k for k, each in enumerate(known) if each == wanted or (several and each.startswith(opening))]:
         return places
     nearest = ", ".join(get_close_matches(name, space.names, 3, 0.0))
-    note = " A start's zeros and a generator's diagonal are not parameters." * ("[" in name)
+    is_entry = "[" in wanted and any(each.startswith(wanted[: wanted.index("[") + 1]) for each in space.names)
+    note = " A start's zeros and a generator's diagonal are not parameters." * is_entry
     raise ConstraintError(f"There is no parameter {name.strip()}.{note} The nearest names are {nearest}.")
 
 
