@@ -9,6 +9,7 @@ import math
 
 from bimarkov.arrays import Floats
 from bimarkov.engine.jit import inline, subroutine
+from bimarkov.engine.online_steps import NORMAL
 from bimarkov.engine.rows import Rows
 from bimarkov.engine.workspace import Workspace, beyond
 
@@ -21,6 +22,12 @@ EXACT_POWERS = 4096  # after this many observations, three terms of a series giv
 def edge(w: Workspace, k: int) -> int:
     """`edges[k]`, in a form that the compiler can work out where the sizes are known."""
     return k if w.laws == w.n else 0 if k == 0 else w.n if k == w.laws else w.edges[k]
+
+
+@inline
+def known(w: Workspace, low: int, high: int) -> tuple[int, int]:
+    """A range of states, as constants where it is always all of them. Each function is unrolled before it is inlined."""
+    return (0, w.n) if w.channel == NORMAL or w.laws == 1 else (low, high)
 
 
 @inline
@@ -59,9 +66,10 @@ def _reach_in_logs(law: Floats, column: Floats, back: Floats, n: int, low: int, 
 
 
 @inline
-def reach(law: Floats, column: Floats, back: Floats, n: int, low: int, high: int) -> float:
+def reach(w: Workspace, law: Floats, column: Floats, back: Floats, low: int, high: int) -> float:
     """The product of a law and a matrix's column. `back` gets each state's share of it."""
-    total = 0.0
+    low, high = known(w, low, high)
+    n, total = w.n, 0.0
     for i in range(low, high):
         back[i] = max(law[i], 0.0) * column[i * n]
         total += back[i]
@@ -74,8 +82,9 @@ def reach(law: Floats, column: Floats, back: Floats, n: int, low: int, high: int
 
 
 @inline
-def mixed(table: Rows, width: int, shares: Floats, low: int, high: int) -> Rows:
+def mixed(w: Workspace, table: Rows, width: int, shares: Floats, low: int, high: int) -> Rows:
     """A strip of the table's rows low:high, averaged with these shares."""
+    low, high = known(w, low, high)
     total = table[low * width] * shares[low] + 0.0  # so that only one way of fusing is open to the compiler
     for i in range(low + 1, high):
         total += table[i * width] * shares[i]
@@ -94,7 +103,8 @@ def _lift(ahead: Floats, low: int, high: int) -> float:
 
 
 @inline
-def _sum(numbers: Floats, low: int, high: int) -> float:
+def _sum(w: Workspace, numbers: Floats, low: int, high: int) -> float:
+    low, high = known(w, low, high)
     total = 0.0
     for j in range(low, high):
         total += max(numbers[j], 0.0)
@@ -104,21 +114,26 @@ def _sum(numbers: Floats, low: int, high: int) -> float:
 @inline
 def accept(w: Workspace, low: int, high: int, shift: float) -> bool:
     """Make `ahead`, which is `exp(shift)` too small, the filter. If it is zero, change nothing and return False."""
+    low, high = known(w, low, high)
     ahead, law = w.ahead, w.law
-    total = _sum(ahead, low, high)
+    total = _sum(w, ahead, low, high)
     if total < AMPLE:
         shift += _lift(ahead, low, high)
         if not shift > -math.inf:
             return False
-        total = _sum(ahead, low, high)
+        total = _sum(w, ahead, low, high)
     if low != w.low or high != w.high:
         for j in range(w.low, w.high):
             law[j] = -math.inf
         w.low, w.high = low, high
-    inverse = 1 / total
+    inverse, is_plain = 1 / total, True
     for j in range(low, high):
-        share = ahead[j] * inverse
-        law[j] = share if share > TINY else held(log_of(ahead[j]) - math.log(total))
+        law[j] = share = ahead[j] * inverse
+        is_plain &= share > TINY
+    if not is_plain:  # apart, or the compiler would take the logarithms every time
+        for j in range(low, high):
+            if not law[j] > TINY:
+                law[j] = ahead[j] if ahead[j] == -math.inf else held(log_of(ahead[j]) - math.log(total))
     w.log_scale += shift
     w.scale *= total
     if not TINY < w.scale < 1 / TINY:

@@ -2,18 +2,19 @@
 
 An observation is a wait in a level, and then a seen move. Over the wait, the filter and the table solve one linear
 equation whose solution holds Van Loan's integrals. It is summed as a uniformised series, in which no term cancels
-another. A long wait is halved until that series is short, and then doubled back in logarithms.
+another. A long wait is halved until that series is short, and then doubled back in logarithms. Two phases
+have a closed form instead.
 """
 
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import accept, edge, held, log_of, mixed, reach, report, shares_from_logs, tick
+from bimarkov.engine.causal import accept, edge, held, known, log_of, mixed, reach, report, shares_from_logs, tick
+from bimarkov.engine.causal_pairs import LANES, pair_wait
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.online_steps import HEAVIEST, step
 from bimarkov.engine.workspace import Sizes, Workspace, beyond, opened, strips
 
-LANES = 12  # all the columns of a two-phase MMPP, and no more than any WIDTH
 MOVES_PER_PHASE, MOST_MOVES = 16.0, 256.0  # with more moves than these expected in a wait, doubling is quicker
 SURPRISE_PER_DEVIATION = 3.0
 NO_MOVE = -1  # the mark of a wait that is still going on
@@ -28,7 +29,7 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
     Column 0 of those rows is a law, and the others are statistics times that. The result's statistics are divided by
     its law again.
     """
-    low, high = (0, w.n) if w.laws == 1 else (low, high)
+    low, high = known(w, low, high)
     n, width, silent, tags, exits = w.n, w.width, w.moves, w.tags, w.exits
     fastest, least_exit = _speeds(w, low, high)
     moves = (fastest - least_exit) * t
@@ -65,6 +66,7 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
 @inline
 def _speeds(w: Workspace, low: int, high: int) -> tuple[float, float]:
     """A level's greatest rate of any move, and its least rate of a seen one."""
+    low, high = known(w, low, high)
     fastest, least_exit = 0.0, math.inf
     for i in range(low, high):
         fastest, least_exit = max(fastest, w.exits[w.n + i]), min(least_exit, w.exits[i])
@@ -82,8 +84,8 @@ def _join(w: Workspace, logs: Floats, rows: Floats, onward: int, low: int, high:
         shares[k] = logs[k] + w.square_logs[onward + k * r + j]
     total = shares_from_logs(shares, 0, r)
     for s in range(0, width, LANES):
-        later = mixed(_strips(w.squares) + ((onward + j) * width + s), r * width, shares, 0, r)
-        _strips(result)[s] = mixed(_strips(rows) + s, width, shares, 0, r) + later * w.counts[0]
+        later = mixed(w, _strips(w.squares) + ((onward + j) * width + s), r * width, shares, 0, r)
+        _strips(result)[s] = mixed(w, _strips(rows) + s, width, shares, 0, r) + later * w.counts[0]
     return total
 
 
@@ -121,7 +123,7 @@ def _long_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> fl
             likeliest = max(likeliest, w.logs[i] + logs[now + i * r + j])
     # A silence far beyond what the model expects counts only as much as one that is just believable.
     surprise = max(mass - likeliest - shift, 1.0)
-    w.counts[0] = weight * min(1.0, SURPRISE_PER_DEVIATION * w.reach / surprise)
+    w.counts[0] = weight * min(1.0, _believable(w) / surprise)
     for j in range(r):
         result = beyond(w.spare, (low + j) * width)
         w.between[low + j] = held(_join(w, w.logs, beyond(w.table, low * width), now, low, high, j, result))
@@ -141,18 +143,41 @@ def _short_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> f
 
 
 @inline
+def _wait(w: Workspace, low: int, high: int, t: float, weight: float) -> float:
+    """As `_short_wait`, by the quickest way that is safe."""
+    low, high = known(w, low, high)
+    moves, is_plain = _speeds(w, low, high)[0] * t, True
+    for i in range(low, high):
+        is_plain &= not -math.inf < w.law[i] < 0
+    is_short = moves < min(MOVES_PER_PHASE * (high - low), MOST_MOVES)
+    if is_plain and high - low == 2 and moves < MOST_MOVES:
+        shift = pair_wait(w, low, t, weight)
+        # Only `_long_wait` discounts a surprise. It goes by the likeliest pair of ends, which has at least half this.
+        if is_short or shift + math.log(max(w.between[low], w.between[low + 1], 0.0) / 2) > -_believable(w):
+            return shift
+    elif is_plain and is_short:
+        return _short_wait(w, low, high, t, weight)
+    return _long_wait(w, low, high, t, weight)
+
+
+@inline
+def _believable(w: Workspace) -> float:
+    return SURPRISE_PER_DEVIATION * w.reach
+
+
+@inline
 def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
     """Take a wait and the move that ends it. If they are impossible, change nothing and return False."""
-    n, width, low, high, weight = w.n, w.width, edge(w, level), edge(w, level + 1), w.weight * w.gathers
+    n, width, weight = w.n, w.width, w.weight * w.gathers
+    low, high = known(w, edge(w, level), edge(w, level + 1))
     repeats = w.repeats + 1 if t == 0 else 0
     if repeats > w.patience:  # a stuck clock would drive a rate to infinity
         weight = 0.0
-    is_short, mass = _speeds(w, low, high)[0] * t < min(MOVES_PER_PHASE * (high - low), MOST_MOVES), 0.0
+    mass = 0.0
     for i in range(low, high):
-        is_short &= not -math.inf < w.law[i] < 0
         mass += max(w.law[i], 0.0)
     _count_entry(w, weight)
-    shift = _short_wait(w, low, high, t, weight) if is_short else _long_wait(w, low, high, t, weight)
+    shift = _wait(w, low, high, t, weight)
     _count_entry(w, -weight)
     moves = beyond(w.moves, (mark + 1) * n * n)
     for j in range(n):
@@ -162,13 +187,13 @@ def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
             for i in range(low, high):
                 back[i] = i == j
         else:
-            w.ahead[j] = reach(w.between, beyond(moves, j), back, n, low, high)
+            w.ahead[j] = reach(w, w.between, beyond(moves, j), back, low, high)
     if not accept(w, 0, n, shift - math.log(mass) if w.seen == 0 and mass > 0 else shift):
         return False
     for j in range(n):
         back = beyond(w.back, j * n)
         for s in range(0, width, LANES):
-            _strips(w.table)[j * width + s] = mixed(_strips(w.spare) + s, width, back, low, high)
+            _strips(w.table)[j * width + s] = mixed(w, _strips(w.spare) + s, width, back, low, high)
         if mark != NO_MOVE:
             for i in range(low, high):
                 w.table[j * width + w.tags[((mark + 1) * n + i) * n + j]] += weight * back[i]

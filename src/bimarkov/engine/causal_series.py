@@ -3,21 +3,22 @@
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import TINY, accept, edge, held, log_of, mixed, reach, report, tick
+from bimarkov.engine.causal import TINY, accept, edge, held, known, log_of, mixed, reach, report, tick
 from bimarkov.engine.jit import inline, kernel, subroutine
-from bimarkov.engine.lanes import WIDTH
+from bimarkov.engine.lanes import WIDTH, exp_like
 from bimarkov.engine.online_steps import CATEGORICAL, HEAVIEST, NORMAL, OBSERVED, POISSON, SUPPLIED, step
 from bimarkov.engine.workspace import Sizes, Workspace, beyond, opened, strips
 
 LANES = WIDTH
+TILE = 32  # the samples whose densities are worked out together
 FURTHEST = 1e120  # in deviations. The squares of further samples would overflow as they were added up
 
 _strips = strips(LANES)
 
 
 @inline
-def _normal_logs(w: Workspace, sample: Floats) -> None:
-    size, logs, means = w.components, w.logs, beyond(w.values, w.channel_values)
+def _normal_logs(w: Workspace, sample: Floats, logs: Floats) -> None:
+    size, means = w.components, beyond(w.values, w.channel_values)
     for k in range(w.laws):
         logs[k] = 0.0
     for c in range(size):
@@ -28,20 +29,20 @@ def _normal_logs(w: Workspace, sample: Floats) -> None:
 
 
 @subroutine
-def _other_logs(w: Workspace, sample: Floats) -> float:
+def _other_logs(w: Workspace, sample: Floats, logs: Floats) -> float:
     """Write each law's log-density, less a part that they share, which is returned."""
     y, values = sample[0], beyond(w.values, w.channel_values)
     for k in range(w.laws):
         if w.channel == SUPPLIED:
-            w.logs[k] = sample[w.components + k]
+            logs[k] = sample[w.components + k]
         elif y != y:
-            w.logs[k] = 0.0
+            logs[k] = 0.0
         elif w.channel == OBSERVED:
-            w.logs[k] = 0.0 if k == y else -math.inf
+            logs[k] = 0.0 if k == y else -math.inf
         elif w.channel == CATEGORICAL:
-            w.logs[k] = math.log(values[k * w.symbols + int(y)])
+            logs[k] = math.log(values[k * w.symbols + int(y)])
         else:
-            w.logs[k] = (y * w.heights[k] if y else 0.0) - values[k]
+            logs[k] = (y * w.heights[k] if y else 0.0) - values[k]
     return -math.lgamma(y + 1) if w.channel == POISSON and y == y else 0.0
 
 
@@ -98,13 +99,15 @@ def _add_other_moments(w: Workspace, sample: Floats, weight: float) -> None:
 @inline
 def _carry(w: Workspace, old_low: int, old_high: int, low: int, high: int, weight: float) -> None:
     """Move the table on by a step, and count that step's jump (33)."""
+    (old_low, old_high), (low, high) = known(w, old_low, old_high), known(w, low, high)
     n, width = w.n, w.width
     spare = _strips(w.spare)
     for s in range(0, width, LANES):
         table = _strips(w.table) + s
-        for j in range(low, high):
-            spare[j * LANES] = mixed(table, width, beyond(w.back, j * n), old_low, old_high)
-        for j in range(low, high):
+        for j in range(low, high - 1):
+            spare[j * LANES] = mixed(w, table, width, beyond(w.back, j * n), old_low, old_high)
+        table[(high - 1) * width] = mixed(w, table, width, beyond(w.back, (high - 1) * n), old_low, old_high)
+        for j in range(low, high - 1):
             table[j * width] = spare[j * LANES]
     if w.gathers:
         for j in range(low, high):
@@ -113,38 +116,59 @@ def _carry(w: Workspace, old_low: int, old_high: int, low: int, high: int, weigh
 
 
 @inline
-def _take(w: Workspace, sample: Floats) -> bool:
-    """Take one sample. If it is impossible, change nothing and return False."""
-    n, logs, opens = w.n, w.logs, w.seen == 0
-    old_low, old_high = (0, n) if w.channel == NORMAL else (w.low, w.high)  # a normal law rules out nothing
-    shared = 0.0
-    if w.channel == NORMAL:
-        _normal_logs(w, sample)
-    else:
-        shared = _other_logs(w, sample)
-    first, last, shift = 0, w.laws, -math.inf
-    for k in range(last):
-        shift = max(shift, logs[k])
+def _weigh(w: Workspace, samples: Floats, count: int) -> None:
+    """Write some samples' densities as shares of each one's greatest. That is far quicker for many than for one."""
+    for row in range(count):
+        sample, logs = beyond(samples, row * w.row_length), beyond(w.log_densities, row * w.laws)
+        shared, shift = 0.0, -math.inf
+        if w.channel == NORMAL:
+            _normal_logs(w, sample, logs)
+        else:
+            shared = _other_logs(w, sample, logs)
+        for k in range(w.laws):
+            shift = max(shift, logs[k])
+        for k in range(w.laws):
+            logs[k] -= shift
+        w.shifts[2 * row], w.shifts[2 * row + 1] = shift, shared
+    for at in range(0, count * w.laws, LANES):
+        relative = _strips(w.log_densities)[at]
+        _strips(w.densities)[at] = exp_like(relative, relative)
+
+
+@inline
+def _take(w: Workspace, sample: Floats, row: int) -> bool:
+    """Take the sample in this row of the tile. If it is impossible, change nothing and return False."""
+    logs, densities = beyond(w.log_densities, row * w.laws), beyond(w.densities, row * w.laws)
+    shift, shared, opens = w.shifts[2 * row], w.shifts[2 * row + 1], w.seen == 0
     if shift == -math.inf:
         return False
+    first, last = 0, w.laws
     while w.channel != NORMAL and logs[first] == -math.inf:
         first += 1
     while w.channel != NORMAL and logs[last - 1] == -math.inf:
         last -= 1
+    (old_low, old_high), (low, high) = known(w, w.low, w.high), known(w, edge(w, first), edge(w, last))
+    chances, is_plain = w.law if opens else w.between, True
+    if not opens:
+        for j in range(low, high):
+            chances[j] = reach(w, w.law, beyond(w.moves, j), beyond(w.back, j * w.n), old_low, old_high)
     for k in range(first, last):
-        density = math.exp(logs[k] - shift)
         for j in range(edge(w, k), edge(w, k + 1)):
-            chance = w.law[j]
-            if not opens:
-                chance = reach(w.law, beyond(w.moves, j), beyond(w.back, j * n), n, old_low, old_high)
-            w.ahead[j] = chance * density if chance * density > TINY else held(log_of(chance) + logs[k] - shift)
-    low, high = edge(w, first), edge(w, last)
+            w.ahead[j] = joint = chances[j] * densities[k]
+            is_plain &= joint > TINY
+    if not is_plain:
+        for k in range(first, last):
+            for j in range(edge(w, k), edge(w, k + 1)):
+                if not w.ahead[j] > TINY:
+                    w.ahead[j] = held(log_of(chances[j]) + logs[k])
     if not accept(w, low, high, shift + shared):
         return False
     w.constant += shared
     present = _watch(w, sample)
     # Deep in a gap the jumps would only repeat what the model already says, and drown what the data said.
     weight = w.weight if present or w.repeats < w.patience else 0.0
+    if present:
+        tick(w)
     if not opens:
         _carry(w, old_low, old_high, low, high, weight)
     elif w.conditioned:
@@ -154,7 +178,6 @@ def _take(w: Workspace, sample: Floats) -> bool:
             _add_other_moments(w, sample, weight)
         elif w.gathers and w.repeats < w.patience:  # a stuck sensor would shrink a variance to nothing
             _add_normal_moments(w, sample, weight)
-        tick(w)
     return True
 
 
@@ -162,11 +185,16 @@ def _take(w: Workspace, sample: Floats) -> bool:
 def take_samples(memory: Floats, count: int, reports: bool, sizes: Sizes | None) -> int:
     """Take samples from the inbox, and return how many came before the first impossible one."""
     w = opened(memory, sizes)
-    for row in range(count):
-        if not _take(w, beyond(w.inbox, row * w.row_length)):
-            return row
-        if reports:
-            report(w, w.law, row)
-        if w.seen == w.due or w.weight > HEAVIEST:
-            step(memory)
+    done = 0
+    while done < count:
+        rows = min(count - done, TILE, w.due - w.seen if w.due > w.seen else 1)  # a step changes the densities
+        _weigh(w, beyond(w.inbox, done * w.row_length), rows)
+        for row in range(rows):
+            if not _take(w, beyond(w.inbox, done * w.row_length), row):
+                return done
+            if reports:
+                report(w, w.law, done)
+            if w.seen == w.due or w.weight > HEAVIEST:
+                step(memory)
+            done += 1
     return count

@@ -145,6 +145,9 @@ class Workspace:
     ahead: Floats
     between: Floats
     logs: Floats
+    log_densities: Floats
+    densities: Floats
+    shifts: Floats
     totals: Floats
     counts: Floats
     risks: Floats

@@ -9,7 +9,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.data import Record, Series
 from bimarkov.data.checks import LARGEST_WHOLE
-from bimarkov.engine.causal_series import LANES, take_samples
+from bimarkov.engine.causal_series import LANES, TILE, take_samples
 from bimarkov.engine.online_steps import CATEGORICAL, NORMAL, OBSERVED, POISSON, SUPPLIED
 from bimarkov.errors import InputError
 from bimarkov.models.channels import Autoregression, Brownian, Categorical
@@ -97,7 +97,8 @@ class SeriesFeed(Feed[SteppedModel]):
         return Quick(0, LARGEST_WHOLE, False) if code == POISSON else Quick()
 
     def _room(self, width: int) -> dict[str, Floats]:
-        return {"spare": np.zeros((self.n, LANES))}
+        tile = np.zeros(TILE * len(self.start.channel))
+        return {"spare": np.zeros((self.n, LANES)), "log_densities": tile, "densities": tile, "shifts": np.zeros(2 * TILE)}
 
     def load(self) -> None:
         super().load()
