@@ -171,3 +171,52 @@ def test_lines_come_at_once_and_the_end_is_clean(spawn, ending):
     assert process.wait() == 0
     assert process.stderr.read().endswith("0 lines skipped.\n")
     assert bm.resume("c.json").observations == 2 + (ending != "SIGTERM")
+
+
+SAMPLES = [round(0.37 * k % 2.9 - 1, 2) for k in range(1, 41)]
+SAVED = {
+    "a title": ["Run 3 of 2024", "", "power", *SAMPLES],
+    "a text column": ["site,power,note", *(f'north,{y},"dry, cold"' for y in SAMPLES)],
+    "no header": [f"north {y}" for y in SAMPLES],
+    "decimal commas": ["power", *(str(y).replace(".", ",") for y in SAMPLES), "", ""],
+    "a German sheet": [
+        "Messung;;",
+        "Datum;Wert;Ort",
+        *(f"01.02.2024 10:{k:02};{str(y).replace('.', ',')};Ulm" for k, y in enumerate(SAMPLES)),
+        "Total;12,5;",
+        ";;",
+    ],
+    "row numbers": [",power", *(f"{k},{y}" for k, y in enumerate(SAMPLES))],
+    "units": ["time|power", "s|dBm", *(f"{k}|{y}" for k, y in enumerate(SAMPLES))],
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it(run, name, monkeypatch):
+    HIDDEN.save("start.json")
+    write(SAVED[name])
+    for block in (2**21, 23):
+        monkeypatch.setattr(stream_input, "BLOCK", block)
+        lines = lines_of(run("stream start.json data.txt --fixed"))
+        assert_close([line["state"] for line in lines], HIDDEN.filter(SAMPLES))
+
+
+def test_a_day_and_a_time_in_two_columns(run):
+    write(["date,time,host", "2024-03-30,23:59:59.5,a", "2024-03-31,00:00:00.25,b", "2024-03-31,00:00:01,a"])
+    expected = bm.load("mmpp.json").log_likelihood(bm.Arrivals([0.75, 0.75]))
+    assert_close(lines_of(run("stream mmpp.json data.txt --fixed"))[-1]["log_likelihood"], expected)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["time", *(f"01/02/2024 10:{k:02}" for k in range(20))], "line 2: '01/02/2024 10:00' is neither"),
+        (["gap", "1,250", "2,375"], "--decimal"),
+        (["gap a,gap b", "1.5,2.5", "2.5,1.5"], "which column"),
+    ],
+)
+def test_a_file_that_cannot_be_read_gets_one_error(run, lines, message):
+    write(lines)
+    result = run("stream mmpp.json data.txt --fixed")
+    assert (result.status, result.out, "Skipped" in result.err) == (2, "", False)
+    assert message in result.err

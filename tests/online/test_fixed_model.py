@@ -129,3 +129,14 @@ def test_the_auxiliary_function_of_a_single_state_is_the_likelihood():
     assert_close(causal.auxiliary(bm.HiddenChain(one, bm.Poisson([4]))), stats.poisson.logpmf(counts, 4).sum())
     with pytest.raises(bm.InputError, match="family and size"):
         causal.auxiliary(MODELS["mmpp"])
+
+
+@pytest.mark.parametrize(
+    ("there", "back", "rates"), [(1e-9, 1e-9, [2, 2]), (1, 0, [1, 2]), (1e-12, 3, [40, 0.01]), (50, 70, [0.1, 1])]
+)
+def test_two_phases_whose_eigenvalues_meet_or_lie_far_apart(there, back, rates):
+    model = bm.MMPP([[-there, there], [back, -back]], rates, [0.5, 0.5])
+    data = bm.Arrivals(np.random.default_rng(0).permutation(np.geomspace(1e-6, 8, 60)))
+    found, expected = fed(bm.CausalStatistics(model), data).statistics, model.statistics(data)
+    for name in ("log_likelihood", "jumps", "occupation", "events"):
+        np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=1e-9)

@@ -71,3 +71,14 @@ def test_the_papers_experiment_runs(tmp_path, capsys):
     causal_experiment.main(["--runs", "2", "--samples", "3000", "--output", str(tmp_path / "figure.png")])
     assert capsys.readouterr().out.count("| causal, default | ") == 2
     assert (tmp_path / "figure.png").stat().st_size > 10_000
+
+
+def test_ties_are_refused_once_they_drive_a_rate_away():
+    truth = bm.MMPP([[-0.3, 0.3], [0.6, -0.6]], rates=[6, 1])
+    stamps, online = np.cumsum(truth.simulate(20_000, rng=0).gaps), bm.OnlineEM(truth)
+    with pytest.raises(bm.InputError, match="gaps are zero"):
+        online.update(np.diff(stamps.round()))
+    with pytest.raises(bm.InputError, match="gaps are zero"):  # a fine clock, and lines that were logged twice
+        online.update(np.diff(np.repeat(stamps, 1 + (np.arange(len(stamps)) % 3 == 0))))
+    online.update(np.diff(stamps.round(1)))  # a quarter of these are ties
+    np.testing.assert_allclose(online.model.rates, truth.rates, rtol=0.1)

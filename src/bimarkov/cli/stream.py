@@ -36,6 +36,7 @@ def stream(
     follow: Annotated[Switch, Parameter(alias="-f")] = False,
     kind: Literal["times", "gaps"] | None = None,
     column: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     every: int = 1,
     horizon: float = 1,
     csv: Switch = False,
@@ -63,6 +64,7 @@ def stream(
         follow: At the end of the file, wait for more.
         kind: Whether events come as time stamps or as gaps, if no header says.
         column: The columns to use, by name or by number from 0: as in power, or level,duration.
+        decimal: The decimal mark, if the first lines leave it open.
         every: Write a line for each so many observations.
         horizon: How far ahead to predict, in steps or units of time.
         csv: Write CSV rows instead.
@@ -111,7 +113,8 @@ def stream(
         symbols = getattr(start.channel, "symbols", ()) if hasattr(start, "channel") else start.labels
         labels = any(isinstance(symbol, str) for symbol in symbols)
     kinds = {Series: "series", Dwells: "dwells", Arrivals: kind or "gaps" * (family == "phase-type")}
-    layout = Layout(kinds[KINDS.get(family, Arrivals)], column.split(",") if column else [], labels, family == "bmap")
+    names = column.split(",") if column else []
+    layout = Layout(kinds[KINDS.get(family, Arrivals)], names, labels, family == "bmap", decimal)
     if (frequency is not None or false_alarm is not None) and (family != "hidden" or (column and frequency)):
         raise InputError("--false-alarm and --frequency need a hidden chain, and --frequency takes no --column.")
     layout = layout if frequency is None else ScanLayout(frequency)

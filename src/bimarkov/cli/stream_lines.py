@@ -1,10 +1,11 @@
-"""From lines of text to observations. A line that cannot be used is reported, and never stops the stream."""
+"""From lines of text to observations. A line that cannot be used is reported, and the stream goes on."""
 
 import csv
 import io
 import math
 import re
 from collections.abc import Callable
+from copy import copy
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
@@ -12,16 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Integers
+from bimarkov.cli.stream_top import ENOUGH, Top
 from bimarkov.data import Arrivals, Dwells
 from bimarkov.errors import InputError
-from bimarkov.io.cells import MISSING, role_of, sort_of, squeezed
+from bimarkov.io.cells import MISSING, THOUSANDS, TOTAL, sort_of
+from bimarkov.io.delimiters import ONE_COLUMN, split, tied
+from bimarkov.io.layout import COMMENT
 
-ROLES = {
-    "series": ["values"],
-    "gaps": ["gaps", "sizes"],
-    "times": ["times", "sizes"],
-    "dwells": ["levels", "durations"],
-}
+SUMMARY_ROW = re.compile(rf'[ "]*(?:{TOTAL})[ ":]*[,;|\t ]', re.IGNORECASE)
+GROUPING = re.compile(rf"[-+−]?{THOUSANDS}")
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -40,79 +40,67 @@ class Parsed(NamedTuple):
 
 
 class Layout:
-    """What the lines hold. It is settled by the first line, and all of it goes into a checkpoint."""
+    """What the lines hold. It is settled by the first lines, and all of it goes into a checkpoint."""
 
-    def __init__(self, kind: str | None, names: list[str], labels: bool | None, sizes: bool) -> None:
+    def __init__(
+        self, kind: str | None, names: list[str], labels: bool | None, sizes: bool, decimal: str | None = None
+    ) -> None:
         """With no `kind`, a header may say whether events come as times or gaps. `labels` may be left open too."""
-        self.kind, self.names, self.labels, self.sizes = kind or "", names, labels, sizes
-        self.separator: str | None = None
+        self.kind, self.names, self.labels, self.sizes, self.decimal = kind or "", names, labels, sizes, decimal
+        self.separator = ONE_COLUMN
         self.columns: list[int] = []
+        self.day: int | None = None  # the column of the day, if it is apart from the time of day
         self.width = 0
+        self.blanks = 0  # empty lines are missing samples only if more lines follow
         self.last_stamp: str | None = None
 
-    def _cells(self, line: str) -> list[str]:
-        if self.separator is None:
-            return line.split() or [""]
-        cells = next(csv.reader([line], delimiter=self.separator)) if '"' in line else line.split(self.separator)
-        return [cell.strip() for cell in cells]
-
-    def _settle(self, line: str, is_value: Callable[[str], bool]) -> bool:
-        """Choose the columns from the first line, and say whether it is a header."""
-        if "\r" in line:
-            raise InputError("The lines end in a bare carriage return. End each with a line feed.")
-        self.separator = next((mark for mark in "\t;," if mark in line), "," if sort_of(line) == "date" else None)
-        cells = self._cells(line)
-        roles = [role_of(cell) if sort_of(cell) == "text" else None for cell in cells]
-        is_named = any(not name.isdecimal() for name in self.names)
-        is_header = is_named or all(sort_of(cell) in ("text", "missing") for cell in cells)
-        is_header &= any(sort_of(cell) == "text" and (is_named or not is_value(cell)) for cell in cells)
-        if not self.kind:
-            self.kind = next((kind for kind in ("gaps", "times") if is_header and kind in roles), "")
+    def settle(self, lines: list[str], name: str, is_label: Callable[[str], bool]) -> int:
+        """Choose the columns from the first lines, and return how many of those come before the rows."""
+        top = Top(lines, name, self.decimal, is_label, self.sizes or self.kind == "dwells" or len(self.names) > 1)
+        table, given = top.table, [top.position(each) for each in self.names]
+        roles = ["times" if table.sorts[at] == "date" else top.roles[at] for at in given or range(len(top.roles))]
+        self.kind = self.kind or next((kind for kind in ("gaps", "times") if kind in roles), "")
         if not self.kind:
             raise InputError("The lines may hold time stamps or gaps. Give --kind times or --kind gaps.")
-        wanted = ROLES[self.kind][: 2 if self.sizes or self.kind == "dwells" else 1]
-        if self.names:
-            self.columns = [self._position(name, cells) for name in self.names]
-        elif is_header and all(role in roles for role in wanted):
-            self.columns = [roles.index(role) for role in wanted]
-        else:
-            self.columns = [
-                at for at, role in enumerate(roles) if self.kind != "series" or role not in ("times", "index")
-            ]
-        if is_header and not self.names:  # a separator may end every line
-            self.columns = [at for at in self.columns if cells[at]]
-        if not self.columns or (
-            self.kind != "series" and len(self.columns) not in (len(wanted), 1 + (self.kind == "dwells"))
-        ):
+        self.columns = given or top.columns(self.kind, self.labels, self.sizes)
+        if self.kind == "times" and [table.sorts[at] for at in self.columns[:2]] == ["date", "date"]:
+            self.day = self.columns.pop(0)
+        counts = (2,) if self.kind == "dwells" else (1, 1 + self.sizes)
+        if self.kind != "series" and len(self.columns) not in counts:
+            wanted = "levels and durations" if self.kind == "dwells" else self.kind + " and sizes" * self.sizes
+            raise InputError(f"--column names {len(self.columns)} column(s). Name just those of the {wanted}.")
+        self.separator, self.width, self.decimal = table.delimiter, len(table.names), top.decimal(self.columns)
+        if self.labels is None and table.sorts[self.columns[0]] != "missing":
+            self.labels = table.sorts[self.columns[0]] == "text"
+        self._check(lines[table.start :], table.start, name)
+        return table.start
+
+    def _check(self, lines: list[str], before: int, name: str) -> None:
+        """Refuse a text whose lines would nearly all be skipped."""
+        faults: dict[int, str] = {}
+        copy(self).parse("".join(f"{line}\n" for line in lines), before, faults.__setitem__)
+        count = sum(bool(line.strip()) for line in lines)
+        if len(faults) > 1 and len(faults) >= count - count // ENOUGH:
             raise InputError(
-                f"The first line is {line[:60]!r}, but a line must give {' and '.join(wanted)}. Use --column."
+                f"{name}, line {min(faults)}: {faults[min(faults)]}, and the lines after it are no better. Correct "
+                "them, or choose others with --column."
             )
-        self.width = len(cells)
-        return is_header
 
-    def _position(self, name: str, cells: list[str]) -> int:
-        known = [squeezed(cell) for cell in cells]
-        if name.isdecimal() and int(name) < len(cells):
-            return int(name)
-        if squeezed(name) not in known:
-            raise InputError(f"There is no column {name!r} among {cells[:12]}. Give its name, or its number from 0.")
-        return known.index(squeezed(name))
-
-    def parse(
-        self, block: bytes, before: int, is_value: Callable[[str], bool], skip: Callable[[int, str], None]
-    ) -> Parsed:
+    def parse(self, text: str, before: int, skip: Callable[[int, str], None]) -> Parsed:
         """The observations in the lines that follow line `before`. In a series, a skipped line is a missing sample."""
-        text = block.decode(errors="replace")
-        while text and not self.width:
-            line, _, rest = text.partition("\n")
-            if line.strip() and not line.startswith(("#", "sep=")) and not self._settle(line.strip("\r"), is_value):
-                break
-            text, before = rest, before + 1
+        text, before = "\n" * self.blanks + text, before - self.blanks
+        end = len(text.rstrip(" \t\r\n" + self.separator))
+        end = end and text.index("\n", end) + 1
+        text, self.blanks = text[:end], text.count("\n", end)
         if text and (quick := self._all_numbers(text)) is not None:
-            return Parsed(before + 1 + np.arange(len(quick)), list(quick.T[self.columns]))
+            return Parsed(before + 1 + np.arange(len(quick)), list(quick.T))
         numbers, rows = [], []
         for number, line in enumerate(text.split("\n")[:-1], before + 1):
-            if line.startswith("#") or (self.kind != "series" and not line.strip()):
+            is_empty = not line.strip(" \t\r" + self.separator * (self.kind != "series"))
+            if ("#" in line and re.match(COMMENT, line)) or (is_empty and (self.kind != "series" or self.width > 1)):
+                continue
+            if self.width > 1 and SUMMARY_ROW.match(line):
+                skip(number, f"{line.strip()[:60]!r} is a summary row")
                 continue
             try:
                 row = self._row(line.strip("\r"))
@@ -127,35 +115,63 @@ class Layout:
         return Parsed(np.array(numbers, np.int64), [list(field) for field in zip(*rows, strict=True)])
 
     def _all_numbers(self, text: str) -> Any:
-        """The table, if every line is plain numbers."""
-        if self.labels is not False or self.kind == "times" or text.isspace():
+        """The chosen columns, if every line has plain numbers there."""
+        count, separator = text.count("\n"), None if self.separator == " " else self.separator
+        if self.labels is not False or self.kind == "times" or "#" in text or '"' in text:
             return None
+        if separator and text.count(separator) != count * (self.width - 1):
+            return None
+        if SUMMARY_ROW.match(text, text.rfind("\n", 0, -1) + 1):
+            return None
+        if self.decimal == ",":
+            text = text.replace(".", "!").replace(",", ".")
         try:
-            table = np.loadtxt(io.StringIO(text), comments=None, delimiter=self.separator, ndmin=2)
+            columns = self.columns if separator else None
+            table = np.loadtxt(io.StringIO(text), comments=None, delimiter=separator, usecols=columns, ndmin=2)
         except ValueError:
             return None
-        used = table[:, self.columns] if table.shape == (text.count("\n"), self.width) else np.array(np.inf)
-        is_sound = ~np.isinf(used) if self.kind == "series" else np.isfinite(used)
-        return table if is_sound.all() else None
+        if table.shape != (count, len(self.columns) if separator else self.width):
+            return None
+        table = table if separator else table[:, self.columns]
+        if not (~np.isinf(table) if self.kind == "series" else np.isfinite(table)).all():
+            return None
+        if not self.decimal and np.any(table % 1 > 0):
+            self.decimal = "."
+        return table
 
     def _row(self, line: str) -> list[Any] | None:
-        cells = self._cells(line) if line.strip() else [""] * self.width
-        if len(cells) != self.width:
+        is_plain = '"' not in line and self.separator != " "
+        cells = [cell.strip() for cell in line.split(self.separator)] if is_plain else split(line, self.separator)
+        cells = cells or [""]
+        if len(cells) < self.width or any(cells[self.width :]):
             raise ValueError(f"has {len(cells)} fields, not {self.width}")
         first, *others = (cells[at] for at in self.columns)
         if self.labels is None and first.lower() not in MISSING:
             self.labels = sort_of(first) == "text"
         rest = [self._number(cell) for cell in others]
         if self.kind == "times":
-            gap = self._gap(first)
+            gap = self._gap(self._plain(first) if self.day is None else f"{cells[self.day]} {first}")
             return None if gap is None else [gap, *rest]
         return [first if self.labels and first.lower() not in MISSING else self._number(first), *rest]
+
+    def _plain(self, cell: str) -> str:
+        """A number as Python writes it. If the first lines had no decimal mark, the first one to come decides."""
+        if not self.decimal and sort_of(cell) == "number":
+            self.decimal = "." if "." in cell else "," if "," in cell else None
+        if self.decimal != "," and cell.isascii() and not any(mark in cell for mark in ", '"):
+            return cell
+        if sort_of(tied(cell)) != "number":
+            return cell
+        whole, mark, fraction = cell.replace("−", "-").partition(self.decimal or ".")
+        if GROUPING.fullmatch(tied(whole)):
+            whole = re.sub(r"[^-\d]", "", whole)
+        return cell.replace(".", "!") if "." in whole else whole + "." * len(mark) + fraction
 
     def _number(self, cell: str) -> float:
         if self.kind == "series" and cell.lower() in MISSING:
             return math.nan
         try:
-            number = float(cell.replace("−", "-"))
+            number = float(self._plain(cell))
         except ValueError:
             number = math.nan
         if not math.isfinite(number) or "_" in cell:

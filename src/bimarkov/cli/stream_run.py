@@ -1,6 +1,7 @@
 """One run of bimarkov stream: blocks of lines go in, and checkpoints are taken between them."""
 
 import math
+import re
 import time
 from functools import partial
 from itertools import groupby
@@ -12,13 +13,18 @@ from bimarkov.cli.outputs import note
 from bimarkov.cli.stream_input import Source
 from bimarkov.cli.stream_lines import Layout, Parsed
 from bimarkov.cli.stream_output import Reporter
+from bimarkov.cli.stream_top import has_rows
 from bimarkov.errors import InputError
 from bimarkov.io import checkpoints
 from bimarkov.io.cells import role_of
+from bimarkov.io.layout import TOP_LINES
 from bimarkov.online import OnlineEM, Stream
+from bimarkov.online.event_feed import CoarseClockError
 from bimarkov.online.opening import Opening, joined
 
 MOST_REPORTED = 20  # after so many bad lines, only the 100th, the 1,000th and so on are reported
+LONGEST_HOLD = 0.2  # the seconds for which the first rows may wait for more
+PREAMBLE = re.compile(r"(?:(?:#.*|[ \t\r]*)\n)*")
 
 
 class Run:
@@ -29,6 +35,7 @@ class Run:
         self.opening: Opening | None = None
         self.options: dict[str, Any] = {}
         self._held: list[Parsed] = []
+        self._top, self._since = "", 0.0
 
     def resume(self, path: str, family: str, fresh: Stream) -> None:
         """Go on from a checkpoint, which must be of a stream like the `fresh` one that the command describes."""
@@ -52,13 +59,12 @@ class Run:
     def to_the_end(self, signals: list[int], checkpoint: str | None, interval: float, output: str | None) -> None:
         reporter, saved, offset = self.reporter, time.monotonic(), self.source.offset
         for block in self.source.blocks(lambda: bool(signals) or reporter.is_closed):
-            if block:
-                before = self.source.lines - block.count(b"\n")
-                self._take(self.layout.parse(block, before, self._is_value, self._skip))
-                reporter.flush()
+            self._read(block.decode(errors="replace"))
             if checkpoint and self.source.offset > offset and time.monotonic() - saved >= interval:
                 self._save(checkpoint)
                 saved, offset = time.monotonic(), self.source.offset
+        if not signals:
+            self._read("", is_last=True)
         if self.opening and self.opening.pieces and not signals:  # so a later run starts afresh, with more to go on
             self._start(self.opening.fitted(joined(self.opening.pieces)), self.opening.count)
             checkpoint = None
@@ -76,13 +82,30 @@ class Run:
         if reporter.is_closed:
             raise BrokenPipeError
 
+    def _read(self, text: str, is_last: bool = False) -> None:
+        """Take whole lines. The first are held until they show the layout, but a live source is not waited for."""
+        if not self.layout.width:
+            self._since = self._since if self._top else time.monotonic()
+            self._top += text
+            notes = PREAMBLE.match(self._top)[0].count("\n")  # type: ignore[index]
+            lines = [line.removesuffix("\r") for line in self._top.split("\n", notes + TOP_LINES)[:-1]]
+            is_live = not text or time.monotonic() - self._since > LONGEST_HOLD
+            is_enough = len(lines) == notes + TOP_LINES or (is_live and has_rows(lines, self._is_value))
+            if len(lines) == notes or not (is_last or is_enough):
+                return
+            name = "standard input" if self.source.path == "-" else self.source.path
+            text, self._top = self._top.split("\n", self.layout.settle(lines, name, self._is_value))[-1], ""
+        if text:
+            self._take(self.layout.parse(text, self.source.lines - text.count("\n"), self._skip))
+            self.reporter.flush()
+
     def _save(self, path: str) -> None:
-        if not self.opening:
+        if not self.opening and not self._top:
             source = self.source.place() | {"skipped": self.skipped, "layout": vars(self.layout)}
             checkpoints.save(self.reporter.stream, path, source)
 
     def _is_value(self, cell: str) -> bool:
-        """Whether text in the first line is a label, and not a column's name."""
+        """Whether text in the first lines is a label, and not a column's name."""
         if self.symbols is None:
             return self.layout.labels is not False and role_of(cell) is None
         return cell in self.symbols
@@ -102,6 +125,8 @@ class Run:
         piece = partial(parsed.record, self.layout.kind)
 
         def refused(at: int, error: InputError) -> None:
+            if isinstance(error, CoarseClockError):
+                raise error
             if " components" in str(error):  # every line would fail in the same way
                 raise InputError(f"{str(error).split('. ')[0]}. Choose the columns with --column.")
             self._skip(int(parsed.lines[at]), str(error).split(". ")[0].replace(" 0 ", " ", 1).replace("[0]", ""))

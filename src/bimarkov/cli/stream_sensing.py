@@ -42,13 +42,14 @@ class ScanLayout(Layout):
         self.frequency, self.columns = frequency, [0]
         self.passed: list[float] = []  # the hops seen since one that had the bin
 
-    def _settle(self, line: str, is_value: Callable[[str], bool]) -> bool:
+    def settle(self, lines: list[str], name: str, is_label: Callable[[str], bool]) -> int:
+        start, line = next(((at, each) for at, each in enumerate(lines) if each.strip()[:1] != "#"), (0, ""))
         try:
             parse_hop(line)
         except ValueError:
             raise InputError(f"--frequency is for rtl_power's lines, but the first is {line[:60]!r}.") from None
         self.width = 1
-        return False
+        return start
 
     def _row(self, line: str) -> list[Any] | None:
         try:

@@ -26,7 +26,7 @@ def edge(w: Workspace, k: int) -> int:
 
 @inline
 def known(w: Workspace, low: int, high: int) -> tuple[int, int]:
-    """A range of states, as constants where it is always all of them. Each function is unrolled before it is inlined."""
+    """A range of states, as constants where it is always all of them: loops are unrolled before inlining."""
     return (0, w.n) if w.channel == NORMAL or w.laws == 1 else (low, high)
 
 

@@ -12,11 +12,12 @@ from bimarkov.arrays import Floats
 from bimarkov.engine.causal import accept, edge, held, known, log_of, mixed, reach, report, shares_from_logs, tick
 from bimarkov.engine.causal_pairs import LANES, pair_wait
 from bimarkov.engine.jit import inline, kernel, subroutine
-from bimarkov.engine.online_steps import HEAVIEST, step
+from bimarkov.engine.online_steps import HEAVIEST, RUNAWAY, step
 from bimarkov.engine.workspace import Sizes, Workspace, beyond, opened, strips
 
 MOVES_PER_PHASE, MOST_MOVES = 16.0, 256.0  # with more moves than these expected in a wait, doubling is quicker
 SURPRISE_PER_DEVIATION = 3.0
+MANY_TIES, TIED_SHARE = 500, 0.05  # fewer are a freak stretch, from which a learner recovers
 NO_MOVE = -1  # the mark of a wait that is still going on
 
 _strips = strips(LANES)
@@ -166,11 +167,23 @@ def _believable(w: Workspace) -> float:
 
 
 @inline
+def ties_run_away(w: Workspace) -> bool:
+    """Whether a learner has given a phase to the gaps of zero, with a rate that the clock cannot show."""
+    fastest = 0.0
+    for i in range(w.n):
+        fastest = max(fastest, w.exits[i])
+    is_usual = w.history_room > 0 and w.ties > max(MANY_TIES, TIED_SHARE * w.clock)
+    return is_usual and fastest > RUNAWAY / 2 / (w.short_wait or math.inf)
+
+
+@inline
 def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
     """Take a wait and the move that ends it. If they are impossible, change nothing and return False."""
     n, width, weight = w.n, w.width, w.weight * w.gathers
     low, high = known(w, edge(w, level), edge(w, level + 1))
     repeats = w.repeats + 1 if t == 0 else 0
+    if t == 0 and ties_run_away(w):
+        return False
     if repeats > w.patience:  # a stuck clock would drive a rate to infinity
         weight = 0.0
     mass = 0.0
@@ -199,7 +212,9 @@ def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
                 w.table[j * width + w.tags[((mark + 1) * n + i) * n + j]] += weight * back[i]
     if 0 < t < w.spacing[0]:
         w.spacing[0] = t
-    w.ties += t == 0
+    if t > 0:  # the steps down and up balance at the first percentile
+        w.short_wait = max(t, w.short_wait * 0.9) if t < w.short_wait else min(t, w.short_wait * 1.001 or t)
+    w.ties += 0 < repeats <= w.patience
     w.waited, w.level, w.repeats = 0.0, level, repeats
     if repeats <= w.patience:
         tick(w)

@@ -77,6 +77,7 @@ class Workspace:
     waited: float  # the time since the last event, which is added to the next wait
     level: int  # the level of the last dwell
     ties: int  # how many waits were zero
+    short_wait: float  # about one in a hundred of the others is shorter
     entries: int  # the columns that count the phase in which each wait begins, if any
     rows_before_jump: int
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals, Dwells, Record
-from bimarkov.engine.causal_events import LANES, NO_MOVE, take_events
+from bimarkov.engine.causal_events import NO_MOVE, take_events, ties_run_away
+from bimarkov.engine.causal_pairs import LANES
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrival_encoding import batch_sizes
@@ -25,6 +26,10 @@ from bimarkov.online.columns import Columns, quotient, read, weighted_logs, writ
 from bimarkov.online.feed import NEVER, Chunk, Feed, Needs, Quick
 
 LONGEST = 1e300
+
+
+class CoarseClockError(InputError):
+    """Tied stamps have taken a learner over."""
 
 
 def as_events(data: Any) -> Record:
@@ -134,6 +139,16 @@ class EventFeed(Feed[ContinuousModel]):
         if not record.censored:
             return Chunk(rows, {})
         return Chunk(rows[:-1], {"waited": max(rows[-1, 0], 5e-324), "level": int(rows[-1, 1])})
+
+    def _refusal(self, row: Floats, number: int) -> InputError:
+        if row[0] or not ties_run_away(self.w):
+            return super()._refusal(row, number)
+        return CoarseClockError(
+            f"{self.w.ties / self.w.clock:.0%} of the gaps are zero. A stream takes stamps as exact, so these ties are "
+            "driving a rate to infinity, and the estimate is of no use. Use fit, which allows for a coarse clock; or "
+            "stream the counts in equal intervals to a hidden chain with a Poisson channel; or merge the ties into "
+            "the batches of a BMAP."
+        )
 
     @contextmanager
     def now(self) -> Iterator[None]:

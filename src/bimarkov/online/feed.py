@@ -196,12 +196,16 @@ class Feed(ABC, Generic[M]):
             self._fill(part := rows[begin : begin + len(w.inbox)])
             done = self.kernel(w.memory, len(part), reports is not None, sizes)
             if done < len(part):
-                raise ImpossibleDataError(
-                    f"{self.noun.capitalize()} {first + begin + done} has probability zero: the zeros in the model "
-                    "forbid it after what came before. Correct the data, or use a model that allows it."
-                )
+                raise self._refusal(part[done], first + begin + done)
             if reports is not None:
                 reports.append(w.outbox[:done].copy())
+
+    def _refusal(self, row: Floats, number: int) -> InputError:
+        """Why the kernel did not take a row."""
+        return ImpossibleDataError(
+            f"{self.noun.capitalize()} {number} has probability zero: the zeros in the model forbid it after what "
+            "came before. Correct the data, or use a model that allows it."
+        )
 
     @contextmanager
     def now(self) -> Iterator[None]:

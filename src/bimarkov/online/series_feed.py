@@ -98,7 +98,12 @@ class SeriesFeed(Feed[SteppedModel]):
 
     def _room(self, width: int) -> dict[str, Floats]:
         tile = np.zeros(TILE * len(self.start.channel))
-        return {"spare": np.zeros((self.n, LANES)), "log_densities": tile, "densities": tile, "shifts": np.zeros(2 * TILE)}
+        return {
+            "spare": np.zeros((self.n, LANES)),
+            "log_densities": tile,
+            "densities": tile,
+            "shifts": np.zeros(2 * TILE),
+        }
 
     def load(self) -> None:
         super().load()

@@ -8,7 +8,7 @@ from bimarkov.engine.workspace import KINDS, Workspace
 from bimarkov.errors import InputError
 
 FILTER = ("seen", "law", "low", "high", "log_scale", "scale", "constant", "waited", "level", "recent", "origin")
-SUMS = ("table", "ledger", "clock", "weight", "span", "power", "previous", "spacing", "repeats", "ties")
+SUMS = ("table", "ledger", "clock", "weight", "span", "power", "previous", "spacing", "repeats", "ties", "short_wait")
 STEPS = (
     "values",
     "due",
@@ -40,6 +40,7 @@ def taken(w: Workspace) -> dict[str, Any]:
 
 def restore(w: Workspace, state: dict[str, Any]) -> None:
     """Put a snapshot into a new workspace. The kernels trust their indices, so it is checked first."""
+    state = {"short_wait": 0.0} | state  # a running estimate, which can start afresh
     for name in sorted(taken(w).keys() - state.keys()) + sorted(state.keys() - {*FILTER, *SUMS, *STEPS}):
         raise _damaged(name, "is not expected" if name in state else "is missing")
     for name, value in state.items():
