@@ -74,6 +74,13 @@ def test_a_malformed_line_is_a_missing_sample(run):
     assert "10 observations; 6 lines skipped." in result.err
 
 
+def test_a_fault_among_very_few_rows(run):
+    HIDDEN.save("start.json")
+    write(["Run 3 of 2024", "time;power;site", "0;1,5;a", "1;2,25;b", "2;oops;c"])
+    lines = lines_of(run("stream start.json data.txt --fixed"))
+    assert_close([line["state"] for line in lines], HIDDEN.filter([1.5, 2.25, np.nan]))
+
+
 def test_a_spreadsheets_export(run):
     HIDDEN.save("start.json")
     write(["sep=;", "time;power;", "0;−1.5;", '1;"2";'])
@@ -201,8 +208,15 @@ def test_a_file_as_people_save_it(run, name, monkeypatch):
         assert_close([line["state"] for line in lines], HIDDEN.filter(SAMPLES))
 
 
-def test_a_day_and_a_time_in_two_columns(run):
-    write(["date,time,host", "2024-03-30,23:59:59.5,a", "2024-03-31,00:00:00.25,b", "2024-03-31,00:00:01,a"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["date,time,host", "2024-03-30,23:59:59.5,a", "2024-03-31,00:00:00.25,b", "2024-03-31,00:00:01,a"],
+        ["timestamp", 1700000000000, 1700000000750, 1700000001500],
+    ],
+)
+def test_stamps_are_in_seconds(run, lines):
+    write(lines)
     expected = bm.load("mmpp.json").log_likelihood(bm.Arrivals([0.75, 0.75]))
     assert_close(lines_of(run("stream mmpp.json data.txt --fixed"))[-1]["log_likelihood"], expected)
 

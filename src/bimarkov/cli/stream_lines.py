@@ -50,7 +50,7 @@ class Layout:
         self.separator = ONE_COLUMN
         self.columns: list[int] = []
         self.day: int | None = None  # the column of the day, if it is apart from the time of day
-        self.width = 0
+        self.width, self.per_second = 0, 1
         self.blanks = 0  # empty lines are missing samples only if more lines follow
         self.last_stamp: str | None = None
 
@@ -70,6 +70,7 @@ class Layout:
             wanted = "levels and durations" if self.kind == "dwells" else self.kind + " and sizes" * self.sizes
             raise InputError(f"--column names {len(self.columns)} column(s). Name just those of the {wanted}.")
         self.separator, self.width, self.decimal = table.delimiter, len(table.names), top.decimal(self.columns)
+        self.per_second = top.per_second(self.columns[0])
         if self.labels is None and table.sorts[self.columns[0]] != "missing":
             self.labels = table.sorts[self.columns[0]] == "text"
         self._check(lines[table.start :], table.start, name)
@@ -180,7 +181,7 @@ class Layout:
 
     def _gap(self, cell: str) -> float | None:
         """The time since the last stamp. Decimals subtract exactly, where floats would round epoch stamps."""
-        stamp = _stamp(cell)
+        stamp = _stamp(cell, self.per_second)
         gap = None if self.last_stamp is None else float(stamp - Decimal(self.last_stamp))
         if gap is not None and gap < 0:
             raise ValueError("is earlier than the stamp before it")
@@ -188,11 +189,11 @@ class Layout:
         return gap
 
 
-def _stamp(cell: str) -> Decimal:
+def _stamp(cell: str, per_second: int) -> Decimal:
     """A number, or an ISO date in seconds."""
     try:
         if (number := Decimal(cell)).is_finite() and number.adjusted() < 300:
-            return number
+            return number / per_second
     except InvalidOperation:
         pass
     try:

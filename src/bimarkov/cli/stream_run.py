@@ -75,9 +75,8 @@ class Run:
             self._save(checkpoint)
         if output:
             reporter.stream.model.save(output)
-        note(
-            f"{reporter.stream.observations:,} observations; {self.skipped:,} line{'s' * (self.skipped != 1)} skipped."
-        )
+        taken, skipped = reporter.stream.observations, self.skipped
+        note(f"{taken:,} observation{'s' * (taken != 1)}; {skipped:,} line{'s' * (skipped != 1)} skipped.")
         reporter.flush()
         if reporter.is_closed:
             raise BrokenPipeError

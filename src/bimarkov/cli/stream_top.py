@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
 
+import numpy as np
+
 from bimarkov.errors import InputError
 from bimarkov.io.cells import role_of, sort_of, squeezed
 from bimarkov.io.choice import ROLES_OF_KIND, SIDE_ROLES
 from bimarkov.io.delimiters import split
 from bimarkov.io.layout import COMMENT, Layout, find_layout
-from bimarkov.io.options import Options, listed
+from bimarkov.io.options import PER_SECOND, Options, listed
+from bimarkov.io.stamps import epoch_unit
 
 ENOUGH = 10  # rows, to see what is typical of a column
 LONGEST = 100_000
@@ -29,6 +32,13 @@ def has_rows(lines: list[str], is_label: Callable[[str], bool]) -> bool:
     return bool(rows) and any(rows[-1]) and (all(rows[-1]) or rows[-2:-1] == rows[-1:])
 
 
+def _typical(rows: list[str], is_label: Callable[[str], bool]) -> str:
+    """The last of the rows whose pattern of values and words is the commonest, or else has the fewest words."""
+    patterns = {row: _values(row, is_label) for row in rows}
+    alike = [patterns[row] for row in rows]
+    return max(reversed(rows), key=lambda row: (alike.count(patterns[row]), -patterns[row].count(False)))
+
+
 class Top:
     """The first lines as a table. `name` is for messages."""
 
@@ -40,7 +50,8 @@ class Top:
             raise InputError("The lines end in a bare carriage return. End each with a line feed.")
         lines = ["" if len(line) > LONGEST or "\0" in line or line.startswith("sep=") else line for line in lines]
         rows = [line for line in lines if any(_values(line, is_label))]
-        padding = rows[-1:] * (len(lines) + ENOUGH) * (len(rows) < ENOUGH)  # so that the later half is rows
+        # The later half must be rows.
+        padding = [_typical(rows, is_label)] * (len(lines) + ENOUGH) if 0 < len(rows) < ENOUGH else []
         first = next((words for line in lines if (words := _values(line, is_label))), [])
         has_numbers = any(any(_values(line, lambda _: False)) for line in lines)
         header = None if has_numbers or not rows else not any(first)
@@ -84,7 +95,8 @@ class Top:
     def columns(self, kind: str, labels: bool | None, sizes: bool) -> list[int]:
         """The columns that hold the observations: by their names, or else as the only ones that can."""
         every = list(range(len(self.roles)))
-        pool = [at for at in every if self.roles[at] not in SIDE_ROLES and not self._only_counts_on(at, kind)] or every
+        pool = [at for at in every if self.roles[at] not in SIDE_ROLES and not self._only_counts_on(at, kind)]
+        pool = pool if len(pool) > (sizes and len(every) == 2 and not any(self.roles)) else every
         numbers, texts, dates = (self._of_sort(pool, sort) for sort in ("number", "text", "date"))
         if kind == "series":
             numbers = [at for at in numbers if self.roles[at] not in ("times", "years")] or numbers * (len(pool) == 1)
@@ -111,6 +123,11 @@ class Top:
                 f"{self.name}: it is not clear which column holds the {what}. Give --column, from {names}."
             )
         return found
+
+    def per_second(self, column: int) -> int:
+        """How many of a column's units make a second, if it holds epoch stamps, and otherwise 1."""
+        stamps = [float(whole[0]) for row in self._rows if (whole := re.match(r"\d+", row[column]))]
+        return PER_SECOND[epoch_unit(np.array([np.median(stamps or [0])]), self.table.names[column]) or "s"]
 
     def decimal(self, columns: list[int]) -> str | None:
         """The mark that most of these columns' numbers end with, if any has one."""

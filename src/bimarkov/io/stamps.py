@@ -70,11 +70,13 @@ def with_time_of_day(table: Table, column: int) -> list[int]:
     return [column]
 
 
-def epoch_unit(values: Floats) -> str | None:
-    """The unit in which all the values are dates of our era, if there is one."""
+def epoch_unit(values: Floats, name: str = "") -> str | None:
+    """The unit in which all the values are dates of our era, if there is one. A unit in their `name` wins."""
     low, high = EPOCH_SECONDS
     first, last = np.fmin.reduce(values), np.fmax.reduce(values)
-    return next((unit for unit, n in PER_SECOND.items() if low * n <= first and last <= high * n), None)
+    unit = next((unit for unit, n in PER_SECOND.items() if low * n <= first and last <= high * n), None)
+    named = (UNIT_WORDS.get(word, word) for word in words(name))
+    return unit and next((word for word in named if word in PER_SECOND), unit)
 
 
 def _numbers(table: Table, column: int) -> Stamps:
@@ -84,9 +86,7 @@ def _numbers(table: Table, column: int) -> Stamps:
     if unit is None and values[0] > 1e7 and not table.any(f"NOT {_matches(table.cell(column), PACKED_DATE)}"):
         remedy = f"Write dates like 2024-03-31; if it is a plain number, give its {option('unit')}."
         raise table.fault(0, column, f"looks like a date without separators. {remedy}")
-    if unit is None and (unit := epoch_unit(values)):
-        named = [UNIT_WORDS.get(word, word) for word in words(table.names[column])]
-        unit = next((word for word in named if word in PER_SECOND), unit)
+    if unit is None and (unit := epoch_unit(values, table.names[column])):
         table.note(f"epoch stamps in {unit}, read as seconds")
     for whose, (low, high) in SERIAL_DAYS.items():
         if unit is None and low <= np.fmin.reduce(values) and np.fmax.reduce(values) <= high:
