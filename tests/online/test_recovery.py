@@ -79,6 +79,6 @@ def test_ties_are_refused_once_they_drive_a_rate_away():
     with pytest.raises(bm.InputError, match="gaps are zero"):
         online.update(np.diff(stamps.round()))
     with pytest.raises(bm.InputError, match="gaps are zero"):  # a fine clock, and lines that were logged twice
-        online.update(np.diff(np.repeat(stamps, 1 + (np.arange(len(stamps)) % 3 == 0))))
+        online.update(np.diff(np.repeat(stamps, 1 + (np.arange(len(stamps)) % 2 == 0))))
     online.update(np.diff(stamps.round(1)))  # a quarter of these are ties
     np.testing.assert_allclose(online.model.rates, truth.rates, rtol=0.1)
