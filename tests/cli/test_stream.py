@@ -225,6 +225,7 @@ def test_stamps_are_in_seconds(run, lines):
     ("lines", "message"),
     [
         (["time", *(f"01/02/2024 10:{k:02}" for k in range(20))], "line 2: '01/02/2024 10:00' is neither"),
+        (["gap", -1.5, -2.5], "line 2: '-1.5' has a negative time"),
         (["gap", "1,250", "2,375"], "--decimal"),
         (["gap a,gap b", "1.5,2.5", "2.5,1.5"], "which column"),
     ],

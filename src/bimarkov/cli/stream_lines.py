@@ -136,6 +136,8 @@ class Layout:
         table = table if separator else table[:, self.columns]
         if not (~np.isinf(table) if self.kind == "series" else np.isfinite(table)).all():
             return None
+        if self.kind != "series" and table[:, int(self.kind == "dwells")].min() < 0:
+            return None
         if not self.decimal and np.any(table % 1 > 0):
             self.decimal = "."
         return table
@@ -153,7 +155,10 @@ class Layout:
         if self.kind == "times":
             gap = self._gap(self._plain(first) if self.day is None else f"{cells[self.day]} {first}")
             return None if gap is None else [gap, *rest]
-        return [first if self.labels and first.lower() not in MISSING else self._number(first), *rest]
+        row: list[Any] = [first if self.labels and first.lower() not in MISSING else self._number(first), *rest]
+        if self.kind != "series" and row[self.kind == "dwells"] < 0:
+            raise ValueError("has a negative time")
+        return row
 
     def _plain(self, cell: str) -> str:
         """A number as Python writes it. If the first lines had no decimal mark, the first one to come decides."""

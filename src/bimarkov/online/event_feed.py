@@ -19,7 +19,7 @@ from bimarkov.models.arrivals import BMAP
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.domains import Evidence
-from bimarkov.models.encoding import Start, added_at, wrong_data
+from bimarkov.models.encoding import Start, added_at
 from bimarkov.models.levels import level_indices
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.online.columns import Columns, quotient, read, weighted_logs, write
@@ -106,7 +106,10 @@ class EventFeed(Feed[ContinuousModel]):
     def encode(self, data: Any) -> Chunk:
         if self._dwells:
             if not isinstance(data, Dwells):
-                raise wrong_data(self.start, [type(data)], "Dwells(levels, durations)")
+                raise InputError(
+                    f"A stream of {type(self.start).__name__} cannot use {type(data).__name__}. Give it "
+                    "Dwells(levels, durations), or let time pass by wait(time, level)."
+                )
             data.require_ideal("A stream")
             return self._encode_dwells(data)
         record = as_events(data)

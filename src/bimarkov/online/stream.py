@@ -102,6 +102,8 @@ class Stream:
 
     def wait(self, time: Any, level: Any = None) -> None:
         """Let some time pass with no event. For dwells, name the level in which it passes."""
+        if hasattr(self, "_live") and isinstance(self._live, SeriesFeed):
+            raise InputError("A series moves in steps, so it cannot wait. Give update a NaN for each missing sample.")
         self.update(Arrivals([], tail=time) if level is None else Dwells([level], [time], censored=True))
 
     def _take(self, data: Any, reports: list[Floats] | None) -> None:
