@@ -11,7 +11,7 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.jit import subroutine
 from bimarkov.engine.lanes import WIDTH, Lanes, first, larger, plain
 from bimarkov.engine.precision import Numbers, narrow
-from bimarkov.engine.rows import Rows, entries, one_lane, plain_rows
+from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, sums
 from bimarkov.engine.stage import dot, notes
 
 TERMS = 16
@@ -93,11 +93,11 @@ class Interpolated(NamedTuple):
 def _sum_series(terms: Rows, size: int, n: int, noted: Rows, spare: Rows) -> None:
     """Write one lane's matrix. Lanes lie in different pieces, so here a vector holds the matrix's entries instead."""
     area = size * size
-    for part in range((area + WIDTH - 1) // WIDTH):
+    for part in range((area + SUM_WIDTH - 1) // SUM_WIDTH):  # short vectors, since the matrices are small
         total = plain(0.0)
         for k in range(TERMS):
-            total += plain_rows(terms + (k * area + part * WIDTH))[0] * plain(noted[k])
-        spare[part] = larger(total, 0.0)
+            total += sums(terms + k * area)[part] * plain(noted[k])
+        sums(spare)[part] = larger(total, 0.0)
     for i in range(size):
         for j in range(size):
             noted[TERMS + i * n + j] = one_lane(spare, i * size + j)[0]

@@ -20,7 +20,6 @@ from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Encoding, Expectation, Start, joined
-from bimarkov.models.missed import pieces
 from bimarkov.models.missed.apparent import OPEN, SHUT, Apparent, for_rates, ones, require_two_levels
 from bimarkov.models.missed.laws import ApparentLaw
 from bimarkov.models.missed.survivor import EXACT_PIECES, lay_out
@@ -106,9 +105,9 @@ class MissedEncoding(Encoding[ContinuousModel]):
         parts = Parts(model, [G, initial] if initial else [G], views, [], [], [], [])
         for dead_time, level, first, count in self._layouts:
             survivor = views[dead_time].levels[level]
-            exact = survivor.exact() if dead_time else ()
+            exact = [survivor.exact()] if dead_time else []
             parts.jumps.append(survivor.jump)
-            parts.tables.extend(map(pieces.series, (*exact, survivor.asymptotic(first, count, survivor.right))))
+            parts.tables.extend([*exact, survivor.asymptotic(first, count, survivor.right)])
             parts.decays.extend([0.0] * len(exact) + [survivor.decay])
         for edge in self._edges:
             view = views[edge.dead_time]

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bimarkov.arrays import Floats
-from bimarkov.models.missed import pieces
 from bimarkov.models.missed.apparent import ones
 from bimarkov.models.missed.survivor import EXACT_PIECES, Survivor, first_exact_piece, lay_out
 from bimarkov.models.missed.traced import Traced
@@ -78,7 +77,7 @@ class ApparentLaw:
             end = survivor.modes.inverse() @ end * -1.0
         tables = [self._padded(survivor.asymptotic(first, count, end))]
         if self.dead_time:
-            exact = np.concatenate([self._padded(each @ self._exits) for each in survivor.exact()])
+            exact = self._padded(survivor.exact() @ self._exits)
             tables.insert(0, self._still_to_come(exact) if cumulative else exact)
         terms, (times, positions, piece) = np.concatenate(tables), rows.T
         values = np.empty((len(rows), terms.shape[-1]))
@@ -93,7 +92,7 @@ class ApparentLaw:
     @staticmethod
     def _padded(columns: Traced) -> Floats:
         """The Chebyshev terms, with room for the one that an integral adds."""
-        return np.pad(pieces.series(columns).value[..., 0], ((0, 0), (0, 1), (0, 0)))
+        return np.pad(columns.value[..., 0], ((0, 0), (0, 1), (0, 0)))
 
     def _still_to_come(self, densities: Floats) -> Floats:
         """The terms for 1 less the integral of the density, over the exact pieces."""

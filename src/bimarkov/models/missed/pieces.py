@@ -10,15 +10,15 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.engine import squarings
 from bimarkov.engine.interpolated import TERMS
 from bimarkov.models.missed.traced import Traced
 
 POSITIONS = chebyshev.chebpts2(TERMS)  # ascending from -1 to 1
 TO_TERMS = np.asarray(np.linalg.inv(chebyshev.chebvander(POSITIONS, TERMS - 1)), np.float64)
 FIRST_TWO = np.concatenate([POSITIONS + 1, POSITIONS + 3]) / 4  # the nodes, where the second piece ends at 1
-DOUBLINGS_OF_POWERS = 4  # 16 terms of Taylor's series, which is enough for a norm of 1/2
-_ORDERS = np.arange(2**DOUBLINGS_OF_POWERS + 1)
-_FACTORIALS = np.array([math.factorial(order) for order in _ORDERS], np.float64)
+DEGREE = 16  # of Taylor's series, which is enough for a norm of 1/2
+_TAYLOR = np.array([FIRST_TWO**order / math.factorial(order) for order in range(DEGREE + 1)])
 
 
 def locate(times: Floats, first: float) -> tuple[Integers, Floats]:
@@ -28,55 +28,48 @@ def locate(times: Floats, first: float) -> tuple[Integers, Floats]:
     return np.where(in_first, 0, exponents), np.where(in_first, 2 * times / first - 1, 4 * mantissas - 3)
 
 
-def exponentials(A: Traced, times: Floats) -> Traced:
-    """`exp(A t)` for each of some times, which share the powers of A."""
-    n, longest = len(A.value), float(times.max()) or 1.0
-    squarings = max(0, math.frexp(2 * longest * np.abs(A.value).sum(axis=1).max())[1])
-    unit = math.ldexp(longest, -squarings)
-    powers = np.empty((len(_ORDERS), n, n))
-    powers[0], powers[1] = np.eye(n), A.value * unit
-    known = [2**k for k in range(DOUBLINGS_OF_POWERS)]
-    for k in known:
-        np.matmul(powers[1 : k + 1], powers[k], out=powers[k + 1 : 2 * k + 1])
-    weights = (times[:, None] / longest) ** _ORDERS / _FACTORIALS
-
-    def pull_back(g: Floats) -> tuple[Floats]:
-        pulls = (weights.T @ g.reshape(len(times), -1)).reshape(powers.shape)
-        for k in reversed(known):
-            later = pulls[k + 1 : 2 * k + 1].reshape(-1, n)
-            pulls[1 : k + 1] += (later @ powers[k].T).reshape(k, n, n)
-            pulls[k] += powers[1 : k + 1].reshape(-1, n).T @ later
-        return (pulls[1] * unit,)
-
-    series = Traced((weights @ powers.reshape(len(powers), -1)).reshape(-1, n, n), (A,), pull_back)
-    return _squares(series, squarings + 1)[-1] if squarings else series
-
-
-def _squares(matrices: Traced, count: int) -> Traced:
-    """A stack of matrices, their squares, the squares of those, and so on."""
-    table = np.empty((count, *matrices.value.shape))
-    table[0] = matrices.value
-    for k in range(1, count):
-        np.matmul(table[k - 1], table[k - 1], out=table[k])
-
-    def pull_back(g: Floats) -> tuple[Floats]:
-        pull, turned = g[-1], np.ascontiguousarray(table.mT)
-        for k in range(count - 2, -1, -1):
-            pull = g[k] + pull @ turned[k] + turned[k] @ pull
-        return (pull,)
-
-    return Traced(table, (matrices,), pull_back)
-
-
 def at_nodes(A: Traced, first: float, pieces: int) -> Traced:
-    """`exp(A t)` at the nodes of at least two pieces, in the shape (pieces, TERMS, n, n)."""
-    opening = exponentials(A, FIRST_TWO * (2 * first))
-    later = _squares(opening[TERMS:], pieces - 1)
-    start = opening[:TERMS]
-    return Traced(np.concatenate([start.value[None], later.value]), (start, later), lambda g: (g[0], g[1:]))
+    """`exp(A t)` at the nodes of at least two pieces, in the shape (n, n, pieces, TERMS)."""
+    n = len(A.value)
+    halvings = max(0, math.frexp(4 * first * np.abs(A.value).sum(axis=1).max())[1])
+    unit = math.ldexp(2 * first, -halvings)
+    taylor = np.zeros((DEGREE + 1, n, n))
+    taylor[0].flat[:: n + 1], taylor[1] = 1.0, A.value * unit
+    squarings.fill_powers(taylor)
+    squares = np.empty((halvings + pieces - 1, n, n, 2 * TERMS))
+    np.matmul(taylor.reshape(-1, n * n).T, _TAYLOR, out=squares[0].reshape(n * n, -1))
+    squarings.fill_squares(squares)
+    opening, later = np.s_[halvings, ..., :TERMS], np.s_[halvings:, ..., TERMS:]
+    flows = np.empty((n, n, pieces, TERMS))
+    flows[:, :, 0], flows[:, :, 1:] = squares[opening], squares[later].transpose(1, 2, 0, 3)
+
+    def pull_back(g: Floats) -> tuple[Floats]:
+        pulls = np.zeros(squares.shape)
+        pulls[opening], pulls[later] = g[:, :, 0], g[:, :, 1:].transpose(2, 0, 1, 3)
+        squarings.pull_back_squares(squares, pulls)
+        for_taylor = (_TAYLOR @ pulls[0].reshape(n * n, -1).T).reshape(taylor.shape)
+        squarings.pull_back_powers(taylor, for_taylor)
+        return (for_taylor[1] * unit,)
+
+    return Traced(flows, (A,), pull_back)
 
 
-def series(values: Traced) -> Traced:
-    """The terms of each piece's Chebyshev series, from the matrices at its nodes."""
-    shape = values.value.shape
-    return values.reshape(shape[0], TERMS, -1).mixed(TO_TERMS).reshape(*shape)
+def exponential(A: Traced, time: float) -> Traced:
+    """`exp(A time)`."""
+    return at_nodes(A, time / 2, 2)[..., -1, -1]
+
+
+def series(left: Traced, flows: Traced, right: Traced) -> Traced:
+    """The Chebyshev terms of `left @ flows @ right` on each piece, in the shape (pieces, TERMS, rows, columns)."""
+    n, _, pieces, _ = flows.value.shape
+    rows, columns = len(left.value), right.value.shape[1]
+    nodes = flows.value.reshape(n, n, -1)
+    narrowed = (right.value.T @ nodes).reshape(n, -1)
+    terms = (left.value @ narrowed).reshape(-1, TERMS) @ TO_TERMS.T
+
+    def pull_back(g: Floats) -> tuple[Floats, Floats, Floats]:
+        g = (g.transpose(2, 3, 0, 1).reshape(-1, TERMS) @ TO_TERMS).reshape(rows, -1)
+        inner = (left.value.T @ g).reshape(n, columns, -1)
+        return g @ narrowed.T, (right.value @ inner).reshape(flows.value.shape), (nodes @ inner.mT).sum(axis=0)
+
+    return Traced(terms.reshape(rows, columns, pieces, TERMS).transpose(2, 3, 0, 1), (left, flows, right), pull_back)

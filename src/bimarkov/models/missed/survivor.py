@@ -20,7 +20,7 @@ from scipy.linalg import lapack
 from bimarkov.arrays import Floats
 from bimarkov.engine.interpolated import TERMS
 from bimarkov.errors import InputError
-from bimarkov.models.missed.pieces import TO_TERMS, at_nodes, exponentials, locate
+from bimarkov.models.missed.pieces import TO_TERMS, at_nodes, exponential, locate, series
 from bimarkov.models.missed.traced import Traced, assembled
 
 EXACT_PIECES = 6  # in each of the first two dead times; the first piece is τ / 32, to follow fast states
@@ -85,42 +85,45 @@ class Survivor:
         size, others = out.value.shape
         if dead_time:
             stays = at_nodes(G[other, other], first_exact_piece(dead_time), EXACT_PIECES)
-            moments = stays.reshape(-1, others**2).mixed(_history()[2] * dead_time)
-            returns = moments.reshape(HISTORY, others, others) @ back
-            self.other_stay, self.silent = stays[-1, -1], inside + out @ returns[0]
+            returns = stays.summed(_history()[2] * dead_time) @ back
+            self.other_stay, self.silent = stays[..., -1, -1], inside + out @ returns[0]
             self._missed_time = out.value @ returns.value[:2].sum(axis=(0, 2)) * (dead_time / 2)  # as s/τ = (P0 + P1)/2
-            self.left, self.modes, self.right = _slow_modes(
-                _delay_system(inside, out, returns, dead_time), size, dead_time
-            )
+            system = _delay_system(inside, out, returns, dead_time)
+            self.left, self.modes, self.right = _slow_modes(system, size, dead_time)
         else:
             self.other_stay, self.silent = Traced(np.eye(others)), inside
             self._missed_time = np.zeros(size)
             self.left, self.modes, self.right = Traced(np.eye(size)), inside, Traced(np.eye(size))
         self.jump = out @ self.other_stay
-        self.decay = float(np.linalg.eigvals(self.modes.value).real.max())
+        self.decay = float(lapack.dgeev(self.modes.value, compute_vl=False, compute_vr=False)[0].max())
 
-    def exact(self) -> tuple[Traced, Traced]:
-        """R(v) and R(τ + v) at the nodes of the exact pieces.
+    def exact(self) -> Traced:
+        """The Chebyshev terms of R on the exact pieces of the first dead time, and then on those of the second.
 
         Until τ no stay can have been noticed, so R is a block of exp(G v). Then those noticed once are taken away.
         """
-        G, own, n = self._G, self._own, len(self._G.value)
-        top, bottom = slice(n), slice(n, 2 * n)
+        G, own, n, size = self._G, self._own, len(self._G.value), len(self.jump.value)
+        top, bottom, ends = slice(n), slice(n, 2 * n), slice(n + own.start, n + own.stop)
         noticed = slice(n + self._other.start, n + self._other.stop)
         pair = assembled(
             np.zeros((2 * n, 2 * n)), ((top, top), G), ((bottom, bottom), G), ((own, noticed), self.jump * -1.0)
         )
-        flows = at_nodes(pair, first_exact_piece(self.dead_time), EXACT_PIECES)
-        free = flows[..., top, own]
-        return free[..., own, :], flows[-1, -1, own, top] @ free + flows[..., own, n + own.start : n + own.stop]
+        flows, each = at_nodes(pair, first_exact_piece(self.dead_time), EXACT_PIECES), np.eye(2 * n)
+        starts = assembled(np.concatenate([each[ends], each[own]]), (np.s_[size:, bottom], flows[own, top, -1, -1]))
+        both = series(starts, flows, Traced(each[:, ends]))
+        return Traced(
+            np.concatenate([both.value[:, :, :size], both.value[:, :, size:]]),
+            (both,),
+            lambda g: (np.concatenate([g[:EXACT_PIECES], g[EXACT_PIECES:]], axis=2),),
+        )
 
     def asymptotic(self, first: float, pieces: int, right: Traced) -> Traced:
-        """`R(2τ + v) exp(-decay v)` at the nodes of some pieces, with `right` as R's last factor."""
+        """The Chebyshev terms of `R(2τ + v) exp(-decay v)` on some pieces, with `right` as R's last factor."""
         level = assembled(np.eye(len(self.modes.value)) * -self.decay, (..., self.modes))
-        flows = at_nodes(level, first, pieces)
-        if not self.dead_time:
-            return self.left @ flows @ right
-        return self.left @ (flows[1, -1] * math.exp(2 * self.dead_time * self.decay)) @ flows @ right  # that node is 2τ
+        flows, left = at_nodes(level, first, pieces), self.left
+        if self.dead_time:  # the second piece ends at 2τ
+            left = left @ (flows[..., 1, -1] * math.exp(2 * self.dead_time * self.decay))
+        return series(left, flows, right)
 
     def time_to_end(self) -> Floats:
         """From each state, the mean time until the stay in F that will be noticed begins."""
@@ -128,23 +131,27 @@ class Survivor:
 
     def beyond(self, time: float) -> Traced:
         """The density of an apparent dwell, integrated from a time of at least 3τ onwards."""
-        flow = exponentials(self.modes, np.array([time - self.dead_time]))[0]
+        flow = exponential(self.modes, time - self.dead_time)
         return self.left @ flow @ (self.modes.inverse() * -1.0) @ self.right @ self.jump
+
+
+@cache
+def _history_blocks(width: int) -> tuple[Floats, Floats]:
+    """The drift and the feed for so many histories side by side."""
+    drift, feed, _ = _history()
+    return np.kron(drift, np.eye(width)), np.kron(feed, np.eye(width))
 
 
 def _delay_system(inside: Traced, out: Traced, returns: Traced, dead_time: float) -> Traced:
     """The delay equation as an ordinary one, for R and the history of R or of `R G_AF`, whichever is narrower."""
     size, others = out.value.shape
-    drift, feed, _ = _history()
+    drift, feed = _history_blocks(min(size, others))
     if others < size:
-        source, returns = out * dead_time, returns * (1 / dead_time)
+        feeding, returns = out @ Traced(feed), returns * (1 / dead_time)
     else:
-        source, returns = Traced(np.eye(size)), out @ returns
-    width = source.value.shape[1]
-    now, past, each = slice(size), slice(size, None), np.eye(width)
-    base = np.zeros((size + HISTORY * width,) * 2)
-    base[past, past] = (drift[:, None, :, None] * each[:, None]).reshape(HISTORY * width, -1) / dead_time
-    feeding = source @ Traced((feed[:, None] * each[:, None]).reshape(width, -1) / dead_time)
+        feeding, returns = Traced(feed / dead_time), out @ returns
+    now, past, base = slice(size), slice(size, None), np.zeros((size + len(drift),) * 2)
+    base[past, past] = drift / dead_time
     return assembled(base, ((now, now), inside), ((now, past), feeding), ((past, now), returns.reshape(-1, size)))
 
 
@@ -169,7 +176,7 @@ def _slow_modes(system: Traced, size: int, dead_time: float) -> tuple[Traced, Tr
         return ((V_fast @ _sylvester(dropped, kept, -W_fast[:, :size] @ g.T) @ W).T,)
 
     # Schur's own block has the rounding of the fastest modes, which a shutting of minutes would multiply.
-    modes = Traced(np.linalg.solve(W @ V, W @ A @ V), (system,), lambda g: (W.T @ g @ V.T,))
+    modes = Traced(lapack.dgesv(W @ V, W @ A @ V)[2], (system,), lambda g: (W.T @ g @ V.T,))
     return Traced(V[:size], (system,), through_left), modes, Traced(W[:, :size], (system,), through_right)
 
 

@@ -33,7 +33,7 @@ class Traced:
         """The product of two matrices, of which one may be a stack."""
         a, b = self.value, other.value
         if b.ndim > 2:
-            return (other.turned() @ self.turned()).turned()
+            return Traced(a @ b, (self, other), lambda g: ((g @ b.mT).sum(axis=0), a.T @ g))
         rows = a.reshape(-1, len(b))  # one large product is far quicker than many tiny ones
 
         def pull_back(g: Floats) -> tuple[Floats, Floats]:
@@ -41,10 +41,6 @@ class Traced:
             return (g @ b.T).reshape(a.shape), rows.T @ g
 
         return Traced((rows @ b).reshape(*a.shape[:-1], -1), (self, other), pull_back)
-
-    def turned(self) -> Traced:
-        """Each matrix transposed."""
-        return Traced(self.value.mT, (self,), lambda g: (g.mT,))
 
     def __getitem__(self, index: Any) -> Traced:
         """A part, in which no entry may occur twice."""
@@ -59,9 +55,11 @@ class Traced:
     def reshape(self, *shape: int) -> Traced:
         return Traced(self.value.reshape(shape), (self,), lambda g: (g.reshape(self.value.shape),))
 
-    def mixed(self, weights: Floats) -> Traced:
-        """`weights @ self`, for constant weights."""
-        return Traced(weights @ self.value, (self,), lambda g: (weights.T @ g,))
+    def summed(self, weights: Floats) -> Traced:
+        """A matrix for each row of constant weights, which runs over all but the array's first two axes."""
+        shape = self.value.shape
+        sums = (weights @ self.value.reshape(-1, weights.shape[1]).T).reshape(-1, *shape[:2])
+        return Traced(sums, (self,), lambda g: ((g.reshape(len(g), -1).T @ weights).reshape(shape),))
 
     def inverse(self) -> Traced:
         inverse: Any = np.linalg.inv(self.value)
