@@ -27,6 +27,8 @@ class Point(NamedTuple):
 class Problem:
     """The models shaped like `start`, with the parameters named in `held` kept at its values."""
 
+    is_costly = False
+
     def __init__(self, encoding: Encoding[Any], start: Model, held: Collection[str] = ()) -> None:
         self.encoding, self.start, self.observations = encoding, start, encoding.observations
         self.domains = {name: domain for name, domain in encoding.domains(start).items() if name not in held}

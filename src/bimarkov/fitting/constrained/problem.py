@@ -69,26 +69,37 @@ class _Unbounded:
 
     def __init__(self, problem: ConstrainedProblem, chart: Chart) -> None:
         self.problem, self.chart = problem, chart
+        self.is_costly = not all(encoding.has_em for encoding in problem.space.encodings)
         low, high, _ = chart.own
         self._bounded, self._between = np.isfinite(low) | np.isfinite(high), np.isfinite(low) & np.isfinite(high)
         self._origin = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0.0))
         self._span = np.where(self._between, high - low, np.where(np.isfinite(high), -1.0, 1.0))
+        self._latest: tuple[Spot, tuple[Floats, Floats]] | None = None
+
+    def _by_kind(self, between: Floats, bounded: Floats, free: Floats | float) -> Floats:
+        return np.where(self._between, between, np.where(self._bounded, bounded, free))
+
+    def _reduced(self, spot: Spot) -> tuple[Floats, Floats]:
+        """`Chart.reduce`, which each step needs twice."""
+        if not self._latest or self._latest[0] is not spot:
+            self._latest = spot, self.chart.reduce(spot.values, spot.gradient, spot.units)
+        return self._latest[1]
 
     def vector(self, spot: Spot) -> Floats:
         shares = (spot.values[self.chart.independent] - self._origin) / self._span
         roots = np.sqrt(np.abs(shares))
-        return np.select([self._between, self._bounded], [np.arcsin(np.minimum(roots, 1.0)), roots], shares)
+        return self._by_kind(np.arcsin(np.minimum(roots, 1.0)), roots, shares)
 
     def attempt(self, vector: Floats) -> Spot | None:
-        shares = np.select([self._between, self._bounded], [np.sin(vector) ** 2, vector**2 + 1e-250], vector)
+        shares = self._by_kind(np.sin(vector) ** 2, vector**2 + 1e-250, vector)
         return self.problem.attempt(self.chart, self._origin + self._span * shares)
 
     def pull_back(self, vector: Floats, spot: Spot) -> Floats:
-        slopes = np.select([self._between, self._bounded], [np.sin(2 * vector), 2 * vector], 1.0)
-        return self._span * slopes * self.chart.reduce(spot.values, spot.gradient, spot.units)[0]
+        slopes = self._by_kind(np.sin(2 * vector), 2 * vector, 1.0)
+        return self._span * slopes * self._reduced(spot)[0]
 
     def step_sizes(self, spot: Spot) -> Floats:
-        gradient, units = self.chart.reduce(spot.values, spot.gradient, spot.units)
+        gradient, units = self._reduced(spot)
         room, span = self.chart.own.room(spot.values[self.chart.independent]), np.abs(self._span)
         reach = np.minimum(np.maximum(room, units), np.where(self._between, span / 2, np.inf))
         curvature = span * (4 * reach / units**2 + 2 * np.abs(gradient) * (room < units))
