@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.engine.jit import subroutine
+from bimarkov.engine.jit import inline, subroutine
 from bimarkov.engine.lanes import WIDTH, Lanes, first, larger, plain
 from bimarkov.engine.precision import Numbers, narrow
 from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, sums
@@ -58,12 +58,21 @@ class Interpolated(NamedTuple):
         for entry in range(n * n):
             basis[TERMS + entry] = 0.0
         decays = plain_rows(spare)
+        matrix, latest = decays + 1, (-1, 0.0)
         for lane in range(WIDTH):
             piece = int(first(one_lane(seen, lane)[PIECE]))
-            one_lane(decays, lane)[0] = entries(self.decays)[piece]
-            _sum_series(
-                entries(self.terms) + self.begins[piece], self.sizes[piece], n, one_lane(basis, lane), decays + 1
+            size, noted, place = (
+                self.sizes[piece],
+                one_lane(basis, lane),
+                (piece, first(one_lane(seen, lane)[POSITION])),
             )
+            one_lane(decays, lane)[0] = entries(self.decays)[piece]
+            if place != latest:  # for a transfer matrix, neighbouring lanes run the same stripe
+                _sum_series(entries(self.terms) + self.begins[piece], size * size, noted, matrix)
+                latest = place
+            for i in range(size):
+                for j in range(size):
+                    noted[TERMS + i * n + j] = one_lane(matrix, i * size + j)[0]
         return decays[0] * seen[TIME]
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
@@ -89,18 +98,14 @@ class Interpolated(NamedTuple):
         return self  # the decay keeps the matrices in range, and the notes take the tape's kind of number
 
 
-@subroutine
-def _sum_series(terms: Rows, size: int, n: int, noted: Rows, spare: Rows) -> None:
-    """Write one lane's matrix. Lanes lie in different pieces, so here a vector holds the matrix's entries instead."""
-    area = size * size
-    for part in range((area + SUM_WIDTH - 1) // SUM_WIDTH):  # short vectors, since the matrices are small
+@inline
+def _sum_series(terms: Rows, area: int, basis: Rows, matrix: Rows) -> None:
+    """Write one lane's matrix. Lanes lie in different pieces, so here a short vector holds its entries instead."""
+    for part in range((area + SUM_WIDTH - 1) // SUM_WIDTH):
         total = plain(0.0)
         for k in range(TERMS):
-            total += sums(terms + k * area)[part] * plain(noted[k])
-        sums(spare)[part] = larger(total, 0.0)
-    for i in range(size):
-        for j in range(size):
-            noted[TERMS + i * n + j] = one_lane(spare, i * size + j)[0]
+            total += sums(terms + k * area)[part] * plain(basis[k])
+        sums(matrix)[part] = larger(total, 0.0)
 
 
 @subroutine

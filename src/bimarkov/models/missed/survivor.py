@@ -139,7 +139,7 @@ class Survivor:
 def _history_blocks(width: int) -> tuple[Floats, Floats]:
     """The drift and the feed for so many histories side by side."""
     drift, feed, _ = _history()
-    return np.kron(drift, np.eye(width)), np.kron(feed, np.eye(width))
+    return np.asarray(np.kron(drift, np.eye(width)), np.float64), np.asarray(np.kron(feed, np.eye(width)), np.float64)
 
 
 def _delay_system(inside: Traced, out: Traced, returns: Traced, dead_time: float) -> Traced:
