@@ -105,6 +105,13 @@ def test_silence_has_its_closed_form(level, volatility):
     assert found == pytest.approx(square_root_silence(1, 2, level, volatility), rel=5e-4)
 
 
+def test_a_prior_too_wide_for_the_grid_is_still_filtered():
+    model, increments = linear(noise=0.3, initial=stats.norm(0, 1000)), np.full(5, 0.02)
+    assert_near(model.filter(increments), kalman(increments, DT, noise=0.3, start=(0, 1e6)))
+    with pytest.raises(bm.InputError, match="The grid would need"):
+        model.filter(increments, "grid")
+
+
 def test_a_constant_rate_makes_a_poisson_process():
     model, counts = linear(signal=None, rate=3.0), np.array([0, 2, np.nan, 5])
     expected = np.nansum(stats.poisson(1.5).logpmf(counts))
@@ -321,6 +328,8 @@ def test_the_plot_shows_the_band(increments):
         (lambda: linear().filter([0.0, 1e30]), "Step 1: The grid would need"),
         (lambda: square_root().filter([0.5]), "whole number"),
         (lambda: square_root(dt=1).filter(bm.Arrivals([3.0])), "Give a dt of"),
+        (lambda: square_root().filter(bm.Counts([9, 12], 1)), "Give narrower counts"),
+        (lambda: linear(rate=lambda s: 1e5 * np.exp(s)).filter(bm.Counts([900], DT)), "Give narrower counts"),
         (lambda: square_root().filter(bm.Arrivals([1e12])), "Raise dt"),
         (lambda: bm.Diffusion(lambda s: s**3, 1, itself, initial=5).simulate(100, rng=0), "not finite"),
     ],

@@ -30,6 +30,10 @@ TWIN_LEAK = LEAK * 1e20  # the twin leaks more and drops more moves, so it disag
 NODES_PER_DEVIATION = 8
 
 
+class OutgrownError(InputError):
+    """At some step of a record, no grid within the limits is good enough."""
+
+
 def first_layout(law: Law, terrain: Terrain, reach: float) -> Layout:
     """A grid that holds a law, and at least a standard deviation of `reach`."""
     distances = terrain.distance(law.points)
@@ -102,7 +106,7 @@ class GridSolver:
                     self._lay_out(self._improved(ends, clouds[0].masses[good], steps))
             except GridTooLargeError as error:
                 hint = "If the data there are wild, mark them as missing with NaN."
-                raise InputError(f"Step {self.done:,}: {error} {hint}") from None
+                raise OutgrownError(f"Step {self.done:,}: {error} {hint}") from None
             steps = steps[good:]
 
     def _at_ends(self, cloud: Cloud) -> Flags:

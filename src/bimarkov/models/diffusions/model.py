@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -18,17 +19,16 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.functions import StateFunction
+from bimarkov.models.diffusions.grid import OutgrownError
 from bimarkov.models.diffusions.laws import Law, VectorLaw, given_law, standard_law, stationary_law
 from bimarkov.models.diffusions.observations import MOST_STEPS, Observed, Sensor
 from bimarkov.models.diffusions.posterior import Posterior
-from bimarkov.models.diffusions.solvers import Parts, Settings, settled_mesh, start_solver
+from bimarkov.models.diffusions.solvers import SAMPLE, Parts, Settings, settled_mesh, start_solver
 from bimarkov.models.diffusions.stream import Stream
 from bimarkov.models.diffusions.terrain import Terrain
 
 if TYPE_CHECKING:
     from bimarkov.fitting.diffusions import DiffusionFit
-
-SAMPLE = 257  # states at which the functions are checked
 
 
 def _positive(value: Any, name: str) -> float:
@@ -135,17 +135,29 @@ class Diffusion(Value):
         chosen = Settings.checked(method, self.parts, **settings)
         return Stream(self.parts.sensor, self.dt, partial(start_solver, self.parts, chosen))
 
+    def _filtered(self, record: Observed, method: str | None, settings: dict[str, Any]) -> tuple[Posterior, Stream]:
+        """A record's laws, and the stream at its end. Hermite functions can follow a density that outgrows the grid."""
+        stream = self.stream(method, **settings)
+        try:
+            return stream.finish(record), stream
+        except OutgrownError:
+            if method is None and settings.keys() <= {"rng"}:
+                with suppress(InputError):
+                    return self._filtered(record, "galerkin", settings)
+            raise
+
     def filter(self, data: Any, method: str | None = None, **settings: Any) -> Any:
         """A `Posterior`: the law of the state at the end of each step, given the data up to then.
 
         Args:
             data: One record, or a list of independent ones, which gets a list back.
-            method: "grid", "galerkin" or "particle". The default is the first, or the last for a vector state.
+            method: "grid", "galerkin" or "particle". The default is the first, then the second if the grid would pass
+                its limits, and the last for a vector state.
             **settings: `size` fixes the number of nodes, Hermite functions or particles. The grid's `tolerance` is
                 its greatest error in standard deviations of the state. `rng` seeds the particles.
         """
         records, several = self.parts.sensor.records(data)
-        found = [self.stream(method, **settings).finish(record) for record in records]
+        found = [self._filtered(record, method, settings)[0] for record in records]
         return found if several else found[0]
 
     def log_likelihood(self, data: Any, method: str | None = None, **settings: Any) -> float:
@@ -168,11 +180,7 @@ class Diffusion(Value):
     def predict(self, data: Any, horizon: Any, method: str | None = None, **settings: Any) -> Any:
         """A `Posterior`: the law of the state `horizon` time units after the last step, or at several such times."""
         records, several = self.parts.sensor.records(data)
-        found = []
-        for record in records:
-            stream = self.stream(method, **settings)
-            stream.finish(record)
-            found.append(stream.predict(horizon))
+        found = [self._filtered(record, method, settings)[1].predict(horizon) for record in records]
         return found if several else found[0]
 
     def fit(self, data: Any, free: Any = None, **settings: Any) -> DiffusionFit:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Arrivals
+from bimarkov.data import Arrivals, Counts
 from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models import checks
 from bimarkov.models.diffusions.clouds import Solver
@@ -25,6 +25,9 @@ from bimarkov.models.diffusions.terrain import Terrain
 
 MOST_SIZES = {"grid": MOST_NODES, "galerkin": MOST_SIZE, "particle": MOST_PARTICLES}
 LONGEST_BIN = 0.25  # in relaxation times
+MOST_BLUR = 0.5  # the rate's change within a bin, in standard errors of the rate that the bin's count gives
+MEDIAN_DEVIATION = 0.6745  # the median size of a standard normal variable
+SAMPLE = 257  # states at which the functions are checked
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,39 @@ class Settings:
         return cls(method, size, tolerance, checks.generator(rng))
 
 
+def _longest_bin(parts: Parts, frequency: float, width: float) -> float:
+    """The longest interval over which the rate may be held still, where events come this often.
+
+    The state must not relax within it, and the rate must drift by less than the events in it can measure.
+    """
+    longest = LONGEST_BIN / parts.dynamics.pace if parts.dynamics.pace else math.inf
+    time, rng = min(width, longest), np.random.default_rng(0)
+    before = parts.law.sample(SAMPLE, rng)
+    with np.errstate(all="ignore"):
+        logs = [parts.sensor.features(states)[0][-2] for states in (before, parts.dynamics.move(before, time, rng))]
+    if np.ptp(logs) == 0:  # a constant rate
+        return math.inf
+    deviation = np.median(np.abs(logs[1] - logs[0])) / MEDIAN_DEVIATION
+    blur = deviation * math.sqrt(frequency / time)  # for each unit of an interval's width
+    return min(longest, MOST_BLUR / blur) if blur else longest
+
+
 def require_short_bins(parts: Parts, record: Observed, width: float) -> None:
-    """Event times are exact, so a step that blurs the state is the model's fault, and not the data's."""
-    if isinstance(record.events, Arrivals) and width * parts.dynamics.pace > LONGEST_BIN:
-        time = 1 / parts.dynamics.pace
-        raise InputError(f"dt is {width:g}, but the state changes within {time:.2g}. Give a dt of {time / 20:.1g}.")
+    """Refuse steps that blur the rate. A plain array is exempt: its counts are by definition those of whole steps."""
+    events = record.events
+    if isinstance(events, Arrivals):
+        longest = _longest_bin(parts, len(events) / max(events.duration, width), width)
+        if width > longest:
+            raise InputError(
+                f"dt is {width:g}, but the state changes within {longest:.2g}. Give a dt of {longest / 5:.1g}."
+            )
+    elif isinstance(events, Counts):
+        longest = _longest_bin(parts, float(np.nan_to_num(events.counts).mean()) / width, width)
+        if width > longest:
+            raise InputError(
+                f"The counts have width {width:g}, but the state changes within {longest:.2g}. Give narrower counts, "
+                f"or the event times. To hold the rate still in each interval, give a plain array and dt={width:g}."
+            )
 
 
 def _start_grid(parts: Parts, settings: Settings, record: Observed, width: float) -> GridSolver:
