@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -126,7 +127,7 @@ class MissedEncoding(Encoding[ContinuousModel]):
         stack = np.zeros((len(arrays), *[self.slots.shape[1]] * arrays[0].ndim))
         for place, array in zip(stack, arrays, strict=True):
             place[tuple(map(slice, array.shape))] = array
-        return np.maximum(stack, 0.0)
+        return np.maximum(stack, 0.0, out=stack)
 
     def step(self, model: ContinuousModel) -> Pair:
         parts, n = self._parts(model), self.slots.shape[1]
@@ -141,14 +142,12 @@ class MissedEncoding(Encoding[ContinuousModel]):
 
     def stationary_start(self, model: ContinuousModel) -> Start:
         view = self._parts(model).views[self._layouts[0].dead_time]
-        return Start(
-            np.hstack([view.flow_into(level).normalised().value[0] / 2 for level in (SHUT, OPEN)]), lambda _: {}
-        )
+        flows = [view.occupancy.value[0, other] @ view.G.value[other, own] for own, other in permutations(view.states)]
+        return Start(np.concatenate([flow / (2 * flow.sum()) for flow in flows]), lambda _: {})
 
     def run(self, model: ContinuousModel, purpose: int) -> Outcome:
-        return self._checked_sweep(
-            model, Request(self.track, self._vectors(model, 0), self.ends(model), purpose, self.groups(model))
-        )
+        request = Request(self.track, self._vectors(model, 0), self.ends(model), purpose, self.groups(model))
+        return self._checked_sweep(model, request)
 
     def _checked_sweep(self, model: ContinuousModel, request: Request) -> Outcome:
         try:

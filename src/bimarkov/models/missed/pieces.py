@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.engine import squarings
+from bimarkov.engine import stacks
 from bimarkov.engine.interpolated import TERMS
 from bimarkov.models.missed.traced import Traced
 
@@ -35,10 +35,10 @@ def at_nodes(A: Traced, first: float, pieces: int) -> Traced:
     unit = math.ldexp(2 * first, -halvings)
     taylor = np.zeros((DEGREE + 1, n, n))
     taylor[0].flat[:: n + 1], taylor[1] = 1.0, A.value * unit
-    squarings.fill_powers(taylor)
+    stacks.fill_powers(taylor)
     squares = np.empty((halvings + pieces - 1, n, n, 2 * TERMS))
     np.matmul(taylor.reshape(-1, n * n).T, _TAYLOR, out=squares[0].reshape(n * n, -1))
-    squarings.fill_squares(squares)
+    stacks.fill_squares(squares)
     opening, later = np.s_[halvings, ..., :TERMS], np.s_[halvings:, ..., TERMS:]
     flows = np.empty((n, n, pieces, TERMS))
     flows[:, :, 0], flows[:, :, 1:] = squares[opening], squares[later].transpose(1, 2, 0, 3)
@@ -46,9 +46,9 @@ def at_nodes(A: Traced, first: float, pieces: int) -> Traced:
     def pull_back(g: Floats) -> tuple[Floats]:
         pulls = np.zeros(squares.shape)
         pulls[opening], pulls[later] = g[:, :, 0], g[:, :, 1:].transpose(2, 0, 1, 3)
-        squarings.pull_back_squares(squares, pulls)
+        stacks.pull_back_squares(squares, pulls)
         for_taylor = (_TAYLOR @ pulls[0].reshape(n * n, -1).T).reshape(taylor.shape)
-        squarings.pull_back_powers(taylor, for_taylor)
+        stacks.pull_back_powers(taylor, for_taylor)
         return (for_taylor[1] * unit,)
 
     return Traced(flows, (A,), pull_back)

@@ -34,6 +34,8 @@ class Traced:
         a, b = self.value, other.value
         if b.ndim > 2:
             return Traced(a @ b, (self, other), lambda g: ((g @ b.mT).sum(axis=0), a.T @ g))
+        if a.ndim == 2:
+            return Traced(a.dot(b), (self, other), lambda g: (g.dot(b.T), a.T.dot(g)))
         rows = a.reshape(-1, len(b))  # one large product is far quicker than many tiny ones
 
         def pull_back(g: Floats) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Powers and repeated squares of small matrices, and their gradients. NumPy spends far longer on the calls."""
+"""Stacks of powers and of repeated squares of small matrices, with their gradients."""
 
 from bimarkov.arrays import Floats
 from bimarkov.engine.jit import inline, kernel
