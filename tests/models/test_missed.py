@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import quad
 
 import bimarkov as bm
-from bimarkov.engine.passes import GRADIENT
+from bimarkov.engine.job import GRADIENT
 from bimarkov.engine.sweep import Request, sweep
 from bimarkov.models.continuous import with_diagonal
 from reference import missed

@@ -7,39 +7,37 @@ all that underflow loses. So if the leak proves not to matter, neither did under
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.jit import inline, kernel, subroutine
+from bimarkov.engine.job import (
+    BLOCK,
+    DECODE,
+    FILTER,
+    GRADIENT,
+    LENGTH,
+    SCORE,
+    SMOOTH,
+    Job,
+    gather,
+    scatter,
+    write_lanes,
+)
 from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, like, log, plain, where, wide
 from bimarkov.engine.precision import Numbers
+from bimarkov.engine.reports import (
+    BACKWARD_SUM,
+    GREATEST_SCALE,
+    LEAST_SCALE,
+    LEAST_SHARE,
+    LOG_END,
+    LOG_SCALE,
+    REPORT_COLUMNS,
+    SHIFT,
+)
 from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, rows, sum_at, sums, wide_rows
 from bimarkov.engine.stage import Stage, copy, dot, overwrite, prepare, vector_sum
 
-BLOCK = 64  # steps whose tape is kept at once; only the vectors at block edges outlive it
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
-
-# What a run is for. The last three need the backward pass.
-LIKELIHOOD, SCORE, FILTER, GRADIENT, SMOOTH, DECODE = range(6)
-# The columns of a stripe: where it starts in the data, its length, and whether its first step has kind 0.
-BEGIN, LENGTH, OPENS = range(3)
-# The columns of a stripe's report.
-LOG_SCALE, SHIFT, LOG_END, LEAST_SHARE, LEAST_SCALE, GREATEST_SCALE, BACKWARD_SUM = range(7)
-REPORT_COLUMNS = 7
-
-
-class Job(NamedTuple):
-    """What to run on, and what to write for each observation."""
-
-    values: Floats  # a row per observation
-    kinds: NDArray[np.uint16]  # one per observation, or none at all for kind 1 throughout
-    purpose: int
-    leak: float
-    groups: Integers  # DECODE chooses among the runs of states `groups[g]:groups[g + 1]`
-    out: Floats  # a row per observation
-    notes: int  # rows of plain numbers that the step's notes on an observation fill
-    keeps: bool  # whether the observations and notes stay for the way back, instead of being made again
 
 
 class _Room(NamedTuple):
@@ -67,28 +65,6 @@ def room_needed(step: Stage, job: Job, n: int, longest: int) -> int:
     return block + REPORT_COLUMNS + 3 + (3 + longest // BLOCK) * n + step.sum_count * SUM_WIDTH // WIDTH + 1 + tape
 
 
-@subroutine
-def gather(job: Job, tile: Integers, start: int, length: int, seen: Rows, stride: int) -> int:
-    """Lay a block of each stripe into its lane, and return its steps. A lane that has run out repeats its last."""
-    columns, steps = job.values.shape[1], min(BLOCK, length - start)
-    for t in range(steps):
-        seen[t * stride] = 1.0
-    for lane in range(WIDTH):
-        stripe = min(lane, len(tile) - 1)
-        begin, last = tile[stripe, BEGIN], max(tile[stripe, LENGTH] - 1, 0)
-        target = one_lane(seen, lane)
-        for column in range(columns):
-            source = entries(job.values) + begin * columns + column
-            for t in range(steps):
-                target[t * stride + 1 + column] = source[min(start + t, last) * columns]
-        if len(job.kinds):
-            for t in range(steps):
-                target[t * stride] = job.kinds[begin + min(start + t, last)]
-        elif start == 0 and tile[stripe, OPENS]:
-            target[0] = 0.0
-    return steps
-
-
 @inline
 def _block_of(job: Job, room: _Room, block: int) -> Rows:
     return room.seen + block * job.keeps * BLOCK * room.stride
@@ -106,14 +82,6 @@ def _load(step: Stage, job: Job, room: _Room, tile: Integers, block: int, length
             room.results[t] = shift
     room.report[SHIFT] += shifts
     return steps
-
-
-@subroutine
-def _scatter(job: Job, tile: Integers, start: int, results: Rows) -> None:
-    columns = job.out.shape[1]
-    for lane in range(len(tile)):
-        steps = min(BLOCK, tile[lane, LENGTH] - start)
-        copy(entries(job.out) + (tile[lane, BEGIN] + start) * columns, one_lane(results, lane), steps * columns)
 
 
 @inline
@@ -254,30 +222,6 @@ def _turn(room: _Room, alpha: Rows, n: int, scale: Lanes) -> None:
         room.beta[j] /= product
 
 
-@subroutine
-def write_lanes(target: Rows, source: Rows, count: int, lanes: int) -> None:
-    for lane in range(lanes):
-        copy(target + lane * count, one_lane(source, lane), count)
-
-
-@kernel
-def summarise(reports: Floats, lasts: Integers, summary: Floats) -> None:
-    """Combine the stripes' reports into one. `LOG_END` is the least, and `LOG_SCALE` the whole log-likelihood."""
-    summary[LOG_SCALE] = summary[SHIFT] = summary[BACKWARD_SUM] = summary[LOG_END] = 0.0
-    summary[LEAST_SHARE] = summary[LEAST_SCALE] = summary[GREATEST_SCALE] = 1.0
-    for stripe in range(len(reports)):
-        summary[LOG_SCALE] += reports[stripe, LOG_SCALE] + reports[stripe, SHIFT]
-        summary[BACKWARD_SUM] += reports[stripe, BACKWARD_SUM]
-        summary[LEAST_SHARE] = min(reports[stripe, LEAST_SHARE], summary[LEAST_SHARE])
-        summary[LEAST_SCALE] = min(reports[stripe, LEAST_SCALE], summary[LEAST_SCALE])
-        summary[GREATEST_SCALE] = max(reports[stripe, GREATEST_SCALE], summary[GREATEST_SCALE])
-    for record in range(len(lasts)):
-        closing = reports[lasts[record], LOG_END]
-        summary[LOG_SCALE] += closing
-        if not closing >= summary[LOG_END]:
-            summary[LOG_END] = closing if closing == closing else -np.inf
-
-
 @kernel
 def run(
     step: Stage,
@@ -294,7 +238,7 @@ def run(
 
     On entry `alphas` has the forward vector before each stripe, and `betas` the backward vector after it. On return
     they have the vectors at the other ends, scaled to be the gradients for the vectors given. `scales` gets the
-    product of each stripe's rescalings as a wide number, and `reports` the columns named above.
+    product of each stripe's rescalings as a wide number, and `reports` the columns of `engine.reports`.
     """
     n, goes_back = alphas.shape[1], job.purpose >= GRADIENT
     room = _divide(scratch, job, stripes, n, step.sum_count)
@@ -307,7 +251,7 @@ def run(
             x, product = _forward(step, job, room, n, block, steps, goes_back and block == blocks - 1, length > 0)
             scale *= product
             if job.purpose == SCORE or job.purpose == FILTER:
-                _scatter(job, tile, block * BLOCK, room.results)
+                scatter(job, tile, block * BLOCK, room.results)
         alpha = room.marks + blocks * n
         _turn(room, alpha, n, scale)
         write_lanes(entries(alphas) + top * n, alpha, n, len(tile))
@@ -321,7 +265,7 @@ def run(
                 x, _ = _forward(step, job, room, n, block, steps, goes_back, not goes_back)
             _backward(step, job, room, n, block, steps, x)
             if job.purpose != GRADIENT:
-                _scatter(job, tile, block * BLOCK, room.results)
+                scatter(job, tile, block * BLOCK, room.results)
         room.report[SHIFT] = shift  # loading the blocks again counted it again
         write_lanes(entries(betas) + top * n, room.beta, n, len(tile))
         write_lanes(entries(reports) + top * REPORT_COLUMNS, room.report, REPORT_COLUMNS, len(tile))

@@ -13,7 +13,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine import workers
-from bimarkov.engine.passes import BEGIN, LENGTH, Job
+from bimarkov.engine.job import BEGIN, LENGTH, Job
 from bimarkov.engine.threads import for_each
 from bimarkov.engine.track import Track, read_only
 

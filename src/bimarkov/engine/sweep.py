@@ -16,9 +16,19 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.engine import passes, seams
+from bimarkov.engine.job import DECODE, FILTER, GRADIENT, LENGTH, LIKELIHOOD, SCORE, SMOOTH, Job
 from bimarkov.engine.lanes import WIDTH
-from bimarkov.engine.passes import DECODE, FILTER, GRADIENT, LENGTH, LIKELIHOOD, SCORE, SMOOTH, Job
 from bimarkov.engine.precision import PLAIN, WIDE, Numbers, add_up, convert, narrow, normalised
+from bimarkov.engine.reports import (
+    BACKWARD_SUM,
+    GREATEST_SCALE,
+    LEAST_SCALE,
+    LEAST_SHARE,
+    LOG_END,
+    LOG_SCALE,
+    REPORT_COLUMNS,
+    summarise,
+)
 from bimarkov.engine.rows import scratch
 from bimarkov.engine.shards import Task, do
 from bimarkov.engine.stage import Stage, note_rows
@@ -69,9 +79,9 @@ def try_plain(step: Stage, request: Request) -> Outcome | None:
     if not (done.seams_hold and done.in_range()):
         return None
     if request.purpose >= GRADIENT:
-        leaks_expected = LEAK * done.summary[passes.BACKWARD_SUM]
+        leaks_expected = LEAK * done.summary[BACKWARD_SUM]
         return done.outcome() if leaks_expected < 1e-18 else None
-    is_drowned = request.mixes or done.summary[passes.LEAST_SHARE] > LEAK * passes.ABOVE_LEAK
+    is_drowned = request.mixes or done.summary[LEAST_SHARE] > LEAK * passes.ABOVE_LEAK
     return done.outcome() if is_drowned or _leak_is_idle(done) else None
 
 
@@ -83,7 +93,7 @@ def _leak_is_idle(done: _Sweep) -> bool:
         done = _Sweep(step, request, PLAIN, LEAK)
     probe = _Sweep(step, request, PLAIN, PROBING_LEAK)
     gain = probe.reports - done.reports
-    rise = gain[:, passes.LOG_SCALE].sum() + gain[request.track.lasts, passes.LOG_END].sum()
+    rise = gain[:, LOG_SCALE].sum() + gain[request.track.lasts, LOG_END].sum()
     return bool(probe.seams_hold and rise < 1e-3 and np.all(np.abs(probe.job.out - done.job.out) < 1e-3))
 
 
@@ -96,7 +106,7 @@ class _Runner(NamedTuple):
 
     def run(self, job: Job, stripes: Integers, alphas: Numbers, betas: Numbers) -> tuple[Numbers, ...]:
         """The vectors at the other ends, and the scales, reports and totals. See `passes.run`."""
-        scales, reports = np.empty(len(stripes), WIDE), np.empty((len(stripes), passes.REPORT_COLUMNS))
+        scales, reports = np.empty(len(stripes), WIDE), np.empty((len(stripes), REPORT_COLUMNS))
         results = alphas.copy(), betas.copy(), scales, reports, np.empty(self.step.sum_count, self.dtype)
         passes.run(self.step, job, stripes, *results, scratch(self.room, self.dtype))
         return results
@@ -149,7 +159,7 @@ class _Sweep:
             betas[track.lasts] = request.ends / self.end_scales
         self.alphas_in, self.betas_in = convert(alphas, dtype), convert(betas, dtype)
         self.runner = _Runner(step, dtype, passes.room_needed(step, self.job, n, track.longest))
-        self.summary, self._results = np.empty(passes.REPORT_COLUMNS), dict[int, tuple[Numbers, ...]]()
+        self.summary, self._results = np.empty(REPORT_COLUMNS), dict[int, tuple[Numbers, ...]]()
         self.seams_hold = self._settle()
 
     def _settle(self) -> bool:
@@ -183,7 +193,7 @@ class _Sweep:
             self.alphas_in, self.betas_in = _joined([result[5:] for result in results])
         self._results.update(zip(homes, results, strict=True))
         self.alphas_out, self.betas_out, _, self.reports = _joined([result[:4] for result in self._results.values()])
-        passes.summarise(self.reports, track.lasts, self.summary)
+        summarise(self.reports, track.lasts, self.summary)
 
     def _wrong_stripes(self) -> Flags:
         before, after = self.track.before_seams, self.track.after_seams
@@ -216,14 +226,14 @@ class _Sweep:
     def in_range(self) -> bool:
         """Whether every rescaling was moderate enough for the leak to cover what underflowed."""
         return self.dtype == WIDE or bool(
-            self.summary[passes.LEAST_SCALE] > 1 / SCALE_RANGE
-            and self.summary[passes.GREATEST_SCALE] < SCALE_RANGE
-            and self.summary[passes.LOG_END] > -math.log(SCALE_RANGE)
+            self.summary[LEAST_SCALE] > 1 / SCALE_RANGE
+            and self.summary[GREATEST_SCALE] < SCALE_RANGE
+            and self.summary[LOG_END] > -math.log(SCALE_RANGE)
         )
 
     def outcome(self) -> Outcome:
         log_likelihood, finals = (
-            float(self.summary[passes.LOG_SCALE]),
+            float(self.summary[LOG_SCALE]),
             narrow(self.alphas_out.take(self.track.lasts, 0)),
         )
         if self.end_scales is not None:

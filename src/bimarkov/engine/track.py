@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.engine.job import BEGIN, LENGTH
 from bimarkov.engine.lanes import WIDTH
-from bimarkov.engine.passes import BEGIN, LENGTH
 
 MOST_KINDS = 2**16
 SHORTEST_STRIPE, LONGEST_STRIPE = 16, 4096

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.emission import LOWEST_SHIFT, Emit
 from bimarkov.engine.jit import inline, kernel
+from bimarkov.engine.job import BEGIN, BLOCK, LENGTH, LIKELIHOOD, Job, gather, write_lanes
 from bimarkov.engine.lanes import WIDTH, Lanes, larger, plain, where
-from bimarkov.engine.passes import BEGIN, BLOCK, LENGTH, LIKELIHOOD, Job, gather, write_lanes
 from bimarkov.engine.precision import PLAIN, Numbers
 from bimarkov.engine.rows import Rows, entries, one_lane, rows, scratch, store_bytes
 from bimarkov.engine.stage import copy, overwrite

@@ -9,7 +9,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals
-from bimarkov.engine.passes import GRADIENT
+from bimarkov.engine.job import GRADIENT
 from bimarkov.engine.spectral import Spectral
 from bimarkov.engine.stage import Pair, Stage
 from bimarkov.engine.sweep import Outcome, Request, try_plain

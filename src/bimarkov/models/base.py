@@ -11,7 +11,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data import Record, as_records
-from bimarkov.engine.passes import DECODE, FILTER, LIKELIHOOD, SMOOTH
+from bimarkov.engine.job import DECODE, FILTER, LIKELIHOOD, SMOOTH
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.described import Described

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.checks import chunks
-from bimarkov.engine.passes import DECODE, FILTER
+from bimarkov.engine.job import DECODE, FILTER
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import Track

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.engine.passes import GRADIENT, LIKELIHOOD, SCORE
+from bimarkov.engine.job import GRADIENT, LIKELIHOOD, SCORE
 from bimarkov.engine.slots import spread
 from bimarkov.engine.stage import Stage
 from bimarkov.engine.sweep import Outcome, Request, sweep

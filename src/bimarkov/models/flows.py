@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats
+from bimarkov.engine.job import SCORE
 from bimarkov.engine.lookup import Lookup
-from bimarkov.engine.passes import SCORE
 from bimarkov.engine.stage import Pair, Stage
 from bimarkov.engine.sweep import Outcome, Request, sweep
 from bimarkov.engine.track import Track

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Dwells, Series
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
+from bimarkov.engine.job import DECODE
 from bimarkov.engine.lookup import Lookup
-from bimarkov.engine.passes import DECODE
 from bimarkov.engine.powers import Power
 from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import Track

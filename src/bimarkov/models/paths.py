@@ -8,7 +8,7 @@ import numpy as np
 
 from bimarkov.arrays import Integers
 from bimarkov.engine import paths
-from bimarkov.engine.passes import LIKELIHOOD
+from bimarkov.engine.job import LIKELIHOOD
 from bimarkov.engine.viterbi import likeliest_path
 from bimarkov.errors import ImpossibleDataError
 from bimarkov.models.series_encoding import SeriesEncoding

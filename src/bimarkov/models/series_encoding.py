@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Series
 from bimarkov.engine.emission import Emit
+from bimarkov.engine.job import DECODE, SMOOTH
 from bimarkov.engine.lookup import Lookup
-from bimarkov.engine.passes import DECODE, SMOOTH
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import Track

@@ -10,7 +10,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data import Record, Series, as_records
-from bimarkov.engine.passes import DECODE, LIKELIHOOD
+from bimarkov.engine.job import DECODE, LIKELIHOOD
 from bimarkov.engine.simulation import simulate_steps
 from bimarkov.errors import InputError
 from bimarkov.models import checks, paths

@@ -52,6 +52,7 @@ def table(columns: Mapping[str, Sequence[str]], most: int | None = MOST_ROWS) ->
 
 def matrix(title: str, values: Floats, names: Sequence[str]) -> str:
     """Rates or probabilities from each state to each, with a dot for zero. Empty if all are zero."""
+    values = np.where(np.abs(values) > 1e-60 * np.abs(values).max(), values, 0.0)  # EM stops just short of zero
     count = np.count_nonzero(values)
     if not count:
         return ""

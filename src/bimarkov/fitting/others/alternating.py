@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data import Dwells, Record, as_records
 from bimarkov.engine.jit import kernel
-from bimarkov.engine.passes import GRADIENT, LIKELIHOOD, SCORE
+from bimarkov.engine.job import GRADIENT, LIKELIHOOD, SCORE
 from bimarkov.engine.stage import Stage
 from bimarkov.engine.sweep import Request, sweep
 from bimarkov.engine.track import Track

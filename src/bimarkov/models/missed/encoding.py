@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data import Dwells
 from bimarkov.engine.interpolated import Interpolated
+from bimarkov.engine.job import DECODE, FILTER, GRADIENT
 from bimarkov.engine.lookup import Lookup
-from bimarkov.engine.passes import DECODE, FILTER, GRADIENT
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome, Request
 from bimarkov.engine.track import Track
