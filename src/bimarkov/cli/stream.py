@@ -60,6 +60,9 @@ def stream(
 
     A malformed line is reported and skipped. SIGTERM, Ctrl-C or a closed pipe saves the checkpoint and the model.
 
+    For example:
+        bimarkov stream model.json gaps.csv --every 100
+
     Args:
         follow: At the end of the file, wait for more.
         kind: Whether events come as time stamps or as gaps, if no header says.

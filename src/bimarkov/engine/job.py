@@ -27,7 +27,7 @@ class Job(NamedTuple):
     leak: float
     groups: Integers  # DECODE chooses among the runs of states `groups[g]:groups[g + 1]`
     out: Floats  # a row per observation
-    notes: int  # rows of plain numbers that the step's notes on an observation fill
+    notes: int  # rows of plain numbers before each observation: the inverse of its scale, and then the step's notes
     keeps: bool  # whether the observations and notes stay for the way back, instead of being made again
 
 
@@ -40,11 +40,13 @@ def gather(job: Job, tile: Integers, start: int, length: int, seen: Rows, stride
     for lane in range(WIDTH):
         stripe = min(lane, len(tile) - 1)
         begin, last = tile[stripe, BEGIN], max(tile[stripe, LENGTH] - 1, 0)
-        target = one_lane(seen, lane)
+        target, own = one_lane(seen, lane), min(max(last - start + 1, 0), steps)
         for column in range(columns):
             source = entries(job.values) + begin * columns + column
-            for t in range(steps):
-                target[t * stride + 1 + column] = source[min(start + t, last) * columns]
+            for t in range(own):
+                target[t * stride + 1 + column] = source[(start + t) * columns]
+            for t in range(own, steps):
+                target[t * stride + 1 + column] = source[last * columns]
         if len(job.kinds):
             for t in range(steps):
                 target[t * stride] = job.kinds[begin + min(start + t, last)]

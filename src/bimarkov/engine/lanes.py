@@ -91,7 +91,7 @@ def _define_comparison(symbol: Any, relation: str) -> None:
 for _name in ("add", "sub", "mul", "truediv"):
     for _prefix in ("", "i"):
         _define(getattr(operator, _prefix + _name), getattr(operator, _name), _widest)
-for _name, _relation in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
+for _name, _relation in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define_comparison(getattr(operator, _name), _relation)
 
 

@@ -41,7 +41,10 @@ class Lookup(NamedTuple):
         y, kind = x + n, int(first(seen[0]))
         for j in range(n):  # most often all the lanes are of one kind, and this is the only turn
             y[j] = dot(x, entries(self.matrices) + (kind * n * n + j), n, n)
-        kinds, shift = where(seen[0] == kind, DONE, seen[0]), entries(self.shifts)[kind]
+        shift = entries(self.shifts)[kind]
+        if not some(seen[0] != kind):
+            return y, shift
+        kinds = where(seen[0] == kind, DONE, seen[0])
         while some(kinds > DONE):
             kind = int(greatest(kinds))
             chosen = kinds == kind
@@ -52,7 +55,7 @@ class Lookup(NamedTuple):
 
     def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
         x, kinds, kind = y - n, seen[0], int(first(seen[0]))
-        if not some(where(kinds == kind, DONE, kinds) > DONE):
+        if not some(kinds != kind):
             for i in range(n):
                 row = (kind * n + i) * n
                 x[i] = dot_back(x[i], y, entries(self.matrices) + row, n, totals + row)

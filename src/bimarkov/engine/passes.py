@@ -34,7 +34,18 @@ from bimarkov.engine.reports import (
     REPORT_COLUMNS,
     SHIFT,
 )
-from bimarkov.engine.rows import SUM_WIDTH, Rows, entries, one_lane, plain_rows, rows, sum_at, sums, wide_rows
+from bimarkov.engine.rows import (
+    SUM_WIDTH,
+    Rows,
+    entries,
+    one_lane,
+    plain_rows,
+    rows,
+    rows_like,
+    sum_at,
+    sums,
+    wide_rows,
+)
 from bimarkov.engine.stage import Stage, copy, dot, overwrite, prepare, vector_sum
 
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
@@ -100,8 +111,11 @@ def _forward(
     for t in range(steps):
         y, shift = step.advance(seen + t * room.stride, x, n)
         active = room.lengths[0] > block * BLOCK + t
-        total = where(active, vector_sum(y, n), 1.0)
-        inverse = 1.0 / (total + job.leak * job.leak)
+        total, inverses = like(product, 1.0), rows_like(x, seen + (t * room.stride - job.notes))
+        if reports or not job.keeps:  # otherwise the next step need not wait for a division
+            total = where(active, vector_sum(y, n), 1.0)
+            inverses[0] = 1.0 / (total + job.leak * job.leak)
+        inverse = inverses[0]
         following = y + n + 1 if keep_tape else x
         for j in range(n):
             following[j] = where(active, y[j] * inverse + job.leak, x[j])

@@ -137,7 +137,7 @@ class _Sweep:
         columns = {SCORE: 1, FILTER: n, SMOOTH: n, DECODE: 1}.get(request.purpose)
         out = np.empty((len(track.values), columns)) if columns else _NO_OUTPUT
         groups = _NO_GROUPS if request.groups is None else request.groups
-        notes = note_rows(step) * dtype.itemsize // 8
+        notes = (1 + note_rows(step)) * dtype.itemsize // 8
         kept = (notes + 1 + track.values.shape[1]) * track.longest * WIDTH * dtype.itemsize
         self.job = Job(
             track.values,

@@ -13,6 +13,7 @@ from bimarkov.engine.lanes import WIDTH
 MOST_KINDS = 2**16
 SHORTEST_STRIPE, LONGEST_STRIPE = 16, 4096
 OVERLAP = 192
+TASKS = 8  # for a track of middling length; each costs some time under the GIL
 LEAST_TASK, MOST_TASK = 2**14, 2**19  # observations: worth a thread's waking, and quick to interrupt
 
 
@@ -35,8 +36,10 @@ def _split_into_tasks(lengths: Integers, shares: int = 1) -> list[slice]:
 
     They may be one of several `shares` of the whole work.
     """
+    if (len(lengths) + WIDTH) * lengths[0] <= LEAST_TASK:
+        return [slice(0, len(lengths))]
     work = np.cumsum(lengths[::WIDTH]) * WIDTH
-    share = min(max(int(work[-1]) * shares // 16, LEAST_TASK), MOST_TASK)
+    share = min(max(int(work[-1]) * shares // TASKS, LEAST_TASK), MOST_TASK)
     edges = [0, *(np.flatnonzero(np.diff((work - 1) // share)) + 1).tolist(), len(work)]
     return [slice(low * WIDTH, high * WIDTH) for low, high in pairwise(edges)]
 
@@ -73,10 +76,11 @@ class Track:
         record = np.repeat(np.arange(len(lengths)), pieces)
         piece = np.arange(len(record)) - firsts[record]
         begins = self.edges[record] + piece * lengths[record] // pieces[record]
-        stripes = np.column_stack([begins, np.diff(begins, append=len(values)), (piece == 0) & opens])
+        ends = np.concatenate([begins[1:], self.edges[-1:]])
+        stripes = np.array([begins, ends - begins, (piece == 0) & opens]).T
 
         order = np.argsort(-stripes[:, LENGTH], kind="stable")  # so that the lanes of a tile end together
-        self.stripes: Integers = stripes[order]
+        self.stripes: Integers = np.ascontiguousarray(stripes[order])
         self.longest = int(self.stripes[0, LENGTH])
         place = np.argsort(order)
         self.firsts, self.lasts = place[firsts], place[lasts]

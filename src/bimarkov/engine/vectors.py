@@ -102,14 +102,10 @@ class Plain:
         return field._on_bits("or_", (BIAS + MANTISSA_BITS) << MANTISSA_BITS) - (2.0**MANTISSA_BITS + BIAS)
 
     def _polynomial(self, coefficients: list[float]) -> Plain:
-        """Horner's rule on the even and the odd terms apart, so that neither waits for the other."""
-        square, halves = self * self, []
-        for *lower, highest in (coefficients[::2], coefficients[1::2]):
-            total = self.constant(highest)
-            for coefficient in reversed(lower):
-                total = total * square + coefficient
-            halves.append(total)
-        return halves[1] * self + halves[0]
+        total = self.constant(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            total = total * self + coefficient
+        return total
 
     def _exp2_near_zero(self) -> Plain:
         """Two to a power between -0.5 and 0.5, within a few units of the last place. It is exact at zero."""

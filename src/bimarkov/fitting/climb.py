@@ -1,8 +1,9 @@
 """One start's way up to an optimum, in stages that can be resumed."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
+from bimarkov.fitting.problem import Problem
 from bimarkov.fitting.quasi_newton import Coordinates, QuasiNewton
 
 OPENING_EM_STEPS = 4  # far from an optimum, EM's steps are long and safe
@@ -37,8 +38,8 @@ class Climb:
     only after its last few steps together gained no more.
     """
 
-    def __init__(self, problem: Slope, accelerate: bool, tol: float) -> None:
-        self.problem, self.accelerate = problem, accelerate
+    def __init__(self, problem: Slope, accelerate: bool, tol: float, max_iter: int | None = None) -> None:
+        self.problem, self.accelerate, self.max_iter = problem, accelerate, max_iter
         self.threshold = tol * problem.observations
         self.point = problem.first()
         self.history = [self.point.log_likelihood]
@@ -77,7 +78,8 @@ class Climb:
         settled = False
         if point is None:
             self._quasi_newton = None
-            point = self.problem.sure_step(self.point)
+            is_last = self.iterations + 1 == self.max_iter and isinstance(self.problem, Problem)
+            point = (cast(Problem, self.problem).last_step if is_last else self.problem.sure_step)(self.point)
             gain = point.log_likelihood - self.log_likelihood
             settled = self.threshold > 0 and gain < self.threshold and accelerating == self.accelerate
         self.point, self.converged = point, settled

@@ -24,6 +24,13 @@ class Point(NamedTuple):
         return self.expectation.log_likelihood
 
 
+class Summit(NamedTuple):
+    """A model from which no step will be taken."""
+
+    model: Model
+    log_likelihood: float
+
+
 class Problem:
     """The models shaped like `start`, with the parameters named in `held` kept at its values."""
 
@@ -43,6 +50,11 @@ class Problem:
 
     def sure_step(self, point: Point) -> Point:
         return self.evaluate(em_step(self, point))
+
+    def last_step(self, point: Point) -> Summit:
+        """The same, without the backward pass that only a further step would need."""
+        model = em_step(self, point)
+        return Summit(model, self.encoding.log_likelihood(model))
 
     def flaw(self, point: Point) -> str | None:
         return self.encoding.flaw(point.model)

@@ -128,7 +128,7 @@ class Search:
     def _climb(self, problem: Slope) -> Climb:
         if not problem.observations:
             raise InputError("The data have no observation to fit. Give at least one event, dwell or sample.")
-        return Climb(problem, self.settings.accelerate, self.settings.tol)
+        return Climb(problem, self.settings.accelerate, self.settings.tol, self.settings.max_iter)
 
     def _enter(self, starts: Sequence[Entrant], pose: Callable[[Entrant], Slope]) -> None:
         entrants: list[Climb] = []

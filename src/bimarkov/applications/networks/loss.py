@@ -21,7 +21,7 @@ from bimarkov.models.hidden import HiddenChain
 class LossModel:
     """A hidden chain whose symbol 1 is a lost packet and 0 a delivered one, and the fit that found it if any did.
 
-    >>> from bimarkov import Categorical
+    >>> from bimarkov import Categorical, DiscreteChain
     >>> chain = DiscreteChain([[0.99, 0.01], [0.25, 0.75]])
     >>> gilbert = LossModel(HiddenChain(chain, Categorical([[1, 0], [0, 1]])))
     >>> gilbert.bursts.mean(), gilbert.netem()
