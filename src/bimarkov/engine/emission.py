@@ -43,25 +43,26 @@ class Laws(Protocol):
 
 
 class Emit(NamedTuple):
-    """Multiply the states `edges[k]:edges[k + 1]` by the density of law k."""
+    """Multiply state i by the density of law `owners[i]`. The owners ascend, and each of the `count` laws is one."""
 
     laws: Laws
-    edges: Integers
+    owners: Integers
+    count: int
     sum_count: int
 
     @classmethod
-    def of(cls, laws: Laws, edges: Integers) -> Emit:
-        return cls(laws, edges, laws.sum_count)
+    def of(cls, laws: Laws, owners: Integers) -> Emit:
+        return cls(laws, owners, int(owners[-1]) + 1, laws.sum_count)
 
     def tape_rows(self, n: int) -> int:
         return 2 * n + self.laws.spare_rows
 
     def note_rows(self) -> int:
-        return len(self.edges) - 1
+        return self.count
 
     def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
         """Note the densities relative to the largest, and return the logarithm of that."""
-        count, logs, shift = len(self.edges) - 1, plain_rows(spare), plain(LOWEST_SHIFT)
+        count, logs, shift = self.count, plain_rows(spare), plain(LOWEST_SHIFT)
         self.laws.write_logs(seen, logs)
         for k in range(count):
             shift = larger(logs[k], shift)
@@ -71,22 +72,18 @@ class Emit(NamedTuple):
         return shift
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
-        count, y = len(self.edges) - 1, x + n
-        for k in range(count):
-            density = notes(seen, x, count)[k]
-            for i in range(self.edges[k], self.edges[k + 1]):
-                y[i] = x[i] * density
+        y, densities = x + n, notes(seen, x, self.count)
+        for i in range(n):
+            y[i] = x[i] * densities[self.owners[i]]
         return y, plain(0.0)
 
     def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
-        count, x, shares = len(self.edges) - 1, y - n, plain_rows(y + n)
-        for k in range(count):
-            density, share = notes(seen, x, count)[k], plain(0.0)
-            for i in range(self.edges[k], self.edges[k + 1]):
-                beta = y[i] * density
-                share += plain(x[i] * beta)
-                x[i] = beta
-            shares[k] = share
+        x, densities, shares = y - n, notes(seen, y, self.count), plain_rows(y + n)
+        for i in range(n):
+            k = self.owners[i]
+            beta = y[i] * densities[k]
+            share = plain(x[i] * beta)
+            x[i], shares[k] = beta, shares[k] + share if i and self.owners[i - 1] == k else share
         self.laws.gather(seen, shares, totals)
         return x
 

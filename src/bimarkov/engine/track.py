@@ -38,9 +38,10 @@ def _split_into_tasks(lengths: Integers, shares: int = 1) -> list[slice]:
     """
     if (len(lengths) + WIDTH) * lengths[0] <= LEAST_TASK:
         return [slice(0, len(lengths))]
-    work = np.cumsum(lengths[::WIDTH]) * WIDTH
+    tiles = lengths[::WIDTH] * WIDTH
+    work = np.cumsum(tiles)
     share = min(max(int(work[-1]) * shares // TASKS, LEAST_TASK), MOST_TASK)
-    edges = [0, *(np.flatnonzero(np.diff((work - 1) // share)) + 1).tolist(), len(work)]
+    edges = [0, *(np.flatnonzero(np.diff((work - tiles // 2) // share)) + 1).tolist(), len(work)]
     return [slice(low * WIDTH, high * WIDTH) for low, high in pairwise(edges)]
 
 

@@ -30,7 +30,7 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
     n, stripes = len(P), track.stripes
     with np.errstate(divide="ignore"):
         moves, opening = np.log(P), np.log(start)
-    job = Job(track.values, track.kinds, LIKELIHOOD, 0.0, emit.edges, np.empty((0, 1)), 0, False)
+    job = Job(track.values, track.kinds, LIKELIHOOD, 0.0, emit.owners, np.empty((0, 1)), 0, False)
     tile_rows = np.cumsum([0, *stripes[::WIDTH, LENGTH]])
     sources, path = np.empty((tile_rows[-1], n, WIDTH), np.uint8), np.empty(len(track.values), np.int64)
     firsts, lasts = np.zeros((len(stripes), n)), np.empty((len(stripes), n))
@@ -69,22 +69,21 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
 @inline
 def _step(emit: Emit, moves: Floats, seen: Rows, active: Lanes, scores: Rows, sources: Bytes, t: int) -> Lanes:
     """Take the scores through one sample. Keep the best at zero so that no digit is lost, and return its gain."""
-    n, count = len(moves), len(emit.edges) - 1
+    n, count = len(moves), emit.count
     reached, logs = scores + n, scores + 2 * n
     emit.laws.write_logs(seen, logs)
     peak, top, moving = plain(LOWEST_SHIFT), plain(LOWEST_SHIFT), where(active, seen[0], 0.0) > 0.0
     for k in range(count):
         peak = larger(logs[k], peak)
-    for k in range(count):
-        for j in range(emit.edges[k], emit.edges[k + 1]):
-            best, source = scores[0] + entries(moves)[j], plain(0.0)
-            for i in range(1, n):
-                score = scores[i] + entries(moves)[i * n + j]
-                best, source = larger(score, best), where(score > best, i, source)
-            if len(sources):
-                store_bytes(sources, t * n + j, where(moving, source, j))
-            reached[j] = where(moving, best, scores[j]) + (logs[k] - peak)
-            top = larger(reached[j], top)
+    for j in range(n):
+        best, source = scores[0] + entries(moves)[j], plain(0.0)
+        for i in range(1, n):
+            score = scores[i] + entries(moves)[i * n + j]
+            best, source = larger(score, best), where(score > best, i, source)
+        if len(sources):
+            store_bytes(sources, t * n + j, where(moving, source, j))
+        reached[j] = where(moving, best, scores[j]) + (logs[emit.owners[j]] - peak)
+        top = larger(reached[j], top)
     for j in range(n):
         overwrite(scores, j, active, reached[j] - top)
     return where(active, top, 0.0)

@@ -69,7 +69,7 @@ class SeriesEncoding(Encoding["SteppedModel"]):
 
     def __init__(self, model: SteppedModel, records: Sequence[Series]) -> None:
         values, edges = end_to_end(records)
-        self.records, self._law_edges = records, model.law_edges
+        self.records, self._law_edges, self._laws = records, model.law_edges, model.laws
         self.emissions = model.channel.emissions(model.channel.samples(values, edges))
         track = Track(self.emissions.rows, None, np.diff(edges), opens=True)
         super().__init__(track, self.emissions.observations, (sum(model.phases),))
@@ -84,7 +84,7 @@ class SeriesEncoding(Encoding["SteppedModel"]):
 
     def emit(self, model: SteppedModel) -> Emit:
         """The stage that weighs the states by a sample's density."""
-        return Emit.of(self.emissions.laws(model.channel), self._law_edges)
+        return Emit.of(self.emissions.laws(model.channel), self._laws)
 
     def _shares(self, model: SteppedModel) -> Floats:
         """The smoothed probability of each law at each sample."""
