@@ -43,8 +43,8 @@ def rows() -> Iterator[Row]:
 
     for phases in (2, 4):
         yield compare(f"EM iteration, MMPP({phases})", lambda p=phases: iterate(mmpp(p)), peer[phases], ITERATIONS)
-    # EM pulls equal rates apart at once, so these fits are of one iteration, which takes two sweeps.
-    yield compare("EM iteration, defective MAP(4)", lambda: iterate(defective_map(), iterations=1), peer[4], 2)
+    # EM pulls equal rates apart at once, so these fits are of one iteration, with its final likelihood counted in.
+    yield compare("EM iteration, defective MAP(4)", lambda: iterate(defective_map(), iterations=1), peer[4])
     yield compare("EM iteration, dense MAP(8)", lambda: iterate(dense_map(8)), peer[4], ITERATIONS, 3)
 
     whole = "fit", path, "--model", "mmpp", "--phases", 4
@@ -57,5 +57,5 @@ def rows() -> Iterator[Row]:
 
     huge = bm.Arrivals(np.tile(trace.gaps, 100))
     memory = extra_megabytes(lambda: bm.fit(huge, "mmpp", phases=2))
-    taken = seconds(lambda: iterate(mmpp(4), huge, 4), 1, warm=False) / 5
-    yield Row("Sweep of 100 million events, MMPP(4)", taken, note=f"a whole MMPP(2) fit takes {memory:.0f} MB more")
+    taken = seconds(lambda: iterate(mmpp(4), huge, 4), 1, warm=False) / 4
+    yield Row("EM iteration, 100 million events", taken, note=f"a whole MMPP(2) fit takes {memory:.0f} MB more")

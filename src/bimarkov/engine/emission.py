@@ -43,11 +43,11 @@ class Laws(Protocol):
 
 
 class Emit(NamedTuple):
-    """Multiply state i by the density of law `owners[i]`. The owners ascend, and each of the `count` laws is one."""
+    """Multiply state i by the density of law `owners[i]`. The owners ascend, and each law is one."""
 
     laws: Laws
     owners: Integers
-    count: int
+    law_count: int
     sum_count: int
 
     @classmethod
@@ -58,11 +58,11 @@ class Emit(NamedTuple):
         return 2 * n + self.laws.spare_rows
 
     def note_rows(self) -> int:
-        return self.count
+        return self.law_count
 
     def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
         """Note the densities relative to the largest, and return the logarithm of that."""
-        count, logs, shift = self.count, plain_rows(spare), plain(LOWEST_SHIFT)
+        count, logs, shift = self.law_count, plain_rows(spare), plain(LOWEST_SHIFT)
         self.laws.write_logs(seen, logs)
         for k in range(count):
             shift = larger(logs[k], shift)
@@ -72,13 +72,13 @@ class Emit(NamedTuple):
         return shift
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
-        y, densities = x + n, notes(seen, x, self.count)
+        y, densities = x + n, notes(seen, x, self.law_count)
         for i in range(n):
             y[i] = x[i] * densities[self.owners[i]]
         return y, plain(0.0)
 
     def retreat(self, seen: Rows, y: Rows, n: int, totals: Rows) -> Rows:
-        x, densities, shares = y - n, notes(seen, y, self.count), plain_rows(y + n)
+        x, densities, shares = y - n, notes(seen, y, self.law_count), plain_rows(y + n)
         for i in range(n):
             k = self.owners[i]
             beta = y[i] * densities[k]

@@ -69,7 +69,7 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
 @inline
 def _step(emit: Emit, moves: Floats, seen: Rows, active: Lanes, scores: Rows, sources: Bytes, t: int) -> Lanes:
     """Take the scores through one sample. Keep the best at zero so that no digit is lost, and return its gain."""
-    n, count = len(moves), emit.count
+    n, count = len(moves), emit.law_count
     reached, logs = scores + n, scores + 2 * n
     emit.laws.write_logs(seen, logs)
     peak, top, moving = plain(LOWEST_SHIFT), plain(LOWEST_SHIFT), where(active, seen[0], 0.0) > 0.0
