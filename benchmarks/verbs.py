@@ -45,6 +45,7 @@ def _in_python(models: dict[str, bm.Model]) -> Iterator[dict[str, str]]:
         for work in _verbs(model, large // 10).values():
             work()
         times = {verb: _timed(work, large) for verb, work in _verbs(model, large).items()}
+        iterate(model, model.simulate(SMALL, rng=0))  # short records have kernels of their own
         sweep = {n: _timed(partial(iterate, model, model.simulate(n, rng=0)), 5) for n in (SMALL, large // 10, large)}
         many = [model.simulate(SHORT, rng=seed) for seed in range(USUAL // SHORT)]
         yield (
