@@ -15,6 +15,7 @@ from bimarkov.applications.networks import (
     fit_loss,
     fit_traffic,
     queue_delays,
+    read_packets,
     read_probes,
 )
 from bimarkov.cli import main
@@ -89,6 +90,12 @@ def test_a_table_of_probes(tmp_path):
     probes = read_probes(path, time="time", timeout=500)
     assert probes.times == pytest.approx([0, 0.3, 2, 2.1])
     assert probes.lost.tolist() == [False, True, True, False]
+    assert probes.description.endswith("The timeout makes 1 more lost.")
+
+
+def test_the_column_of_bytes_is_found_in_any_case(tmp_path):
+    (path := tmp_path / "packets.csv").write_text("Time,Bytes\n0,60\n0.3,1500\n2,60\n")
+    assert read_packets(path).sizes.tolist() == [1500, 60]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,9 @@ def test_the_verdict_comes_first(tmp_path, capsys):
         ("a,b\n90,10\n25,75\n", "--kind counts"),
         ("0.9,0.1\n0.25,-0.75\n", "line 2"),
         ("0.9,0.1,0,0\n0.25,0.75,0,0\n", "2 rows of 4 cells"),
+        ("90%,10%\n25%,75%\n", "without the % sign"),
+        ("from,a,b\na,90%,10%\nb,25%,75%\n", "without the % sign"),
+        ("state,a,b\na,90%,10%\nb,0,100%\n", "line 2, column 'a': '90%' is not a number. Give plain"),
     ],
 )
 def test_bad_files(tmp_path, capsys, text, message):

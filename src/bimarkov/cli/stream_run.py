@@ -17,6 +17,7 @@ from bimarkov.cli.stream_top import has_rows
 from bimarkov.errors import InputError
 from bimarkov.io import checkpoints
 from bimarkov.io.cells import role_of
+from bimarkov.io.content import name_of
 from bimarkov.io.layout import TOP_LINES
 from bimarkov.online import OnlineEM, Stream
 from bimarkov.online.event_feed import CoarseClockError
@@ -92,7 +93,7 @@ class Run:
             is_enough = len(lines) == notes + TOP_LINES or (is_live and has_rows(lines, self._is_value))
             if len(lines) == notes or not (is_last or is_enough):
                 return
-            name = "standard input" if self.source.path == "-" else self.source.path
+            name = name_of(self.source.path)
             text, self._top = self._top.split("\n", self.layout.settle(lines, name, self._is_value))[-1], ""
         if text:
             self._take(self.layout.parse(text, self.source.lines - text.count("\n"), self._skip))

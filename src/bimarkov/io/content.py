@@ -42,6 +42,11 @@ def decoded(content: bytes, name: str, encoding: str | None) -> Text:
     return Text(text, "encoding taken to be Windows-1252" if guessed else None)
 
 
+def name_of(path: str) -> str:
+    """What messages call a file."""
+    return "standard input" if path == "-" else path
+
+
 def read_bytes(path: str, name: str, limit: int | None = None) -> bytes:
     """The content of a plain or gzipped file, or of standard input for "-". `limit` is one below the usual."""
     try:

@@ -15,6 +15,10 @@ MISTYPED = re.compile(r"[-+.]?\d(?:(?![^\W\d]{3}).)*|#[A-Z/0]+[!?]|(?:about|ca\.
 UNIT = re.compile(r"[\[(].*[\])]|[munpµ]?[sAV]|sec|seconds|dBm?|UTC")
 
 
+class NoNumbersError(InputError):
+    """A table of text alone, whose first row may or may not be a header."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """How a table is laid out. Without a header, the columns are named by their numbers."""
@@ -132,7 +136,7 @@ def _names_labels(rows: list[list[str]], name: str, options: Options) -> bool:
         return True
     if any(row[0] == rows[0][0] for row in rows[1:]):
         return False
-    raise InputError(
+    raise NoNumbersError(
         f"{name} holds no numbers or dates, and its first row, {rows[0][0][:60]!r}, may be a name or a label. "
         f"If it is a table of labels, give {option('header', True)} or {option('header', False)}."
     )

@@ -10,7 +10,7 @@ from typing import Any
 from bimarkov.errors import InputError
 from bimarkov.io import axon, captures, frames, pings, scans, variables, workbooks
 from bimarkov.io.axon import Sweeps
-from bimarkov.io.content import Text, check_size, decoded, read_bytes
+from bimarkov.io.content import Text, check_size, decoded, name_of, read_bytes
 from bimarkov.io.database import database
 from bimarkov.io.logs import Log
 from bimarkov.io.options import Options
@@ -51,7 +51,7 @@ def open_table(source: Any, options: Options) -> Iterator[Table]:
 def open_source(source: Any, options: Options, whole: type[Log] | tuple[()] = ()) -> Iterator[Any]:
     """The same, or else a single-channel recording. A log becomes a table, unless it is of the class `whole`."""
     if isinstance(source, str | os.PathLike):
-        name = "standard input" if source == "-" else os.fspath(source)
+        name = name_of(os.fspath(source))
         cells = _file_cells(read_bytes(os.fspath(source), name), name, options)
     else:
         name = f"the {type(source).__name__}"

@@ -37,6 +37,11 @@ class Reading:
     dt: float | None = None
 
 
+def one_line(*parts: str) -> str:
+    """The description of a reading: what was read, and then the notes on it."""
+    return "; ".join(parts) + "."
+
+
 def read(
     path: Any,
     kind: Kind | None = None,
@@ -100,7 +105,7 @@ def _recording(source: Intervals | Sweeps, options: Options, kinds: Sequence[Kin
         records, notes, dt = source.records(options.dead_time), source.notes, None
     parts = [f"Read {sum(map(len, records)):,} {UNITS[kind]} from {source.name}"]
     parts += [f"{len(records):,} segments"] * (len(records) > 1)
-    return Reading(records if len(records) > 1 else records[0], kind, "; ".join(parts + notes) + ".", None, dt)
+    return Reading(records if len(records) > 1 else records[0], kind, one_line(*parts, *notes), None, dt)
 
 
 def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
@@ -123,4 +128,4 @@ def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
             parts.append(f"{missing:,} missing")
     if UNITS[choice.kind] == "gaps" and (ties := sum(np.count_nonzero(record.gaps == 0) for record in records)):
         parts.append(f"{ties:,} tied")
-    return "; ".join(parts + table.notes) + "."
+    return one_line(*parts, *table.notes)

@@ -18,6 +18,10 @@ from bimarkov.online.learner import START_AFTER, Learner, number
 MOST_PARAMETERS = 2048
 
 
+def _shared_options(warm_up: int, leeway: float) -> dict[str, float]:
+    return {"warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53), "leeway": number(leeway, "leeway", 1, 1e30)}
+
+
 def _feed_within(start: Model, needs: Needs, leeway: float) -> EventFeed:
     """A workspace whose values may move by up to this factor either way: the compact set of (7.8)."""
     if not isinstance(start, ContinuousModel):
@@ -57,11 +61,7 @@ class ScoreRecursion(Learner):
         rng: int = 0,
         **shape: Any,
     ) -> None:
-        options = {
-            "ridge": number(ridge, "ridge", 0),
-            "warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53),
-            "leeway": number(leeway, "leeway", 1, 1e30),
-        }
+        options = {"ridge": number(ridge, "ridge", 0), **_shared_options(warm_up, leeway)}
         self._begin(start, options, start_after, rng, shape)
 
     def _prepared(self, start: Model) -> Feed[Any]:
@@ -116,8 +116,7 @@ class RydenRecursion(Learner):
             "gain": number(gain, "gain", 0),
             "exponent": number(exponent, "exponent", 0.5, 1),
             "block": checks.whole_number(block, "block", 2, 2**22),
-            "warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53),
-            "leeway": number(leeway, "leeway", 1, 1e30),
+            **_shared_options(warm_up, leeway),
         }
         self._begin(start, options, start_after, rng, shape)
 

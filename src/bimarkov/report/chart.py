@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from bimarkov.arrays import Floats
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
@@ -19,6 +21,11 @@ class Mark(NamedTuple):
     label: str = ""
     base: Floats | float = 0.0
     opacity: float = 1.0
+
+
+def bars(edges: Floats, heights: Floats) -> Mark:
+    """A histogram of the data."""
+    return Mark("area", np.repeat(edges, 2)[1:-1], np.repeat(heights, 2), DATA, "data", 0.0, 0.4)
 
 
 class Chart(NamedTuple):

@@ -13,7 +13,7 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.stepped import SteppedModel
-from bimarkov.report.chart import COLOURS, DATA, GREY, MODEL, Chart, Mark
+from bimarkov.report.chart import COLOURS, DATA, GREY, MODEL, Chart, Mark, bars
 from bimarkov.report.tables import shortened
 from bimarkov.report.text import state_names
 
@@ -48,19 +48,15 @@ def _capitalised(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _bars(edges: Floats, middles: Floats, data: Floats, model: Floats) -> list[Mark]:
-    outline = np.repeat(edges, 2)[1:-1]
-    return [
-        Mark("area", outline, np.repeat(data, 2), DATA, "data", 0.0, 0.4),
-        Mark("line", middles, model, MODEL, "model"),
-    ]
+def _bars_and_line(edges: Floats, middles: Floats, data: Floats, model: Floats) -> list[Mark]:
+    return [bars(edges, data), Mark("line", middles, model, MODEL, "model")]
 
 
 def dwells(both: Comparison, level: Any = None) -> Chart:
     level = both.level_or_busiest(level)
     edges, data, model = both.dwells(level)
     decades, roots = np.diff(np.log10(edges)), np.sqrt(edges)
-    marks = _bars(edges, roots[1:] * roots[:-1], data / decades, model / decades)
+    marks = _bars_and_line(edges, roots[1:] * roots[:-1], data / decades, model / decades)
     caption = "On a log axis, each exponential component is a hump that peaks at its mean."
     if isinstance(both.model, HiddenChain):
         caption = "Decoding misses short dwells, so the line is what it finds in records simulated from the model."
@@ -78,7 +74,7 @@ def _value_name(both: Comparison) -> str:
 
 def values(both: Comparison) -> Chart:
     edges, data, model = both.histogram()
-    name, marks = _value_name(both), _bars(edges, (edges[1:] + edges[:-1]) / 2, data, model)
+    name, marks = _value_name(both), _bars_and_line(edges, (edges[1:] + edges[:-1]) / 2, data, model)
     caption = "The line is from records simulated from the model."
     return Chart(f"{name.capitalize()}s", caption, name + ", by position" * (name == "symbol"), "share", marks)
 

@@ -16,7 +16,7 @@ from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.models import checks
 from bimarkov.models.superposition import superpose
-from bimarkov.report.chart import DATA, GREY, MODEL, Chart, Mark
+from bimarkov.report.chart import DATA, GREY, MODEL, Chart, Mark, bars
 from bimarkov.report.ion_channels import LEVELS, MS, patches_and_fit, title
 from bimarkov.report.plots import draw
 
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BINS_PER_DECADE, MOST_BINS, SAMPLES_SHOWN, MOST_PATCHES = 8, 80, 1500, 24
-
-
-def _bars(edges: Floats, counts: Floats) -> Mark:
-    return Mark("area", np.repeat(edges, 2)[1:-1], np.repeat(counts, 2), DATA, "data", 0.0, 0.4)
 
 
 def _histogram(name: str, durations: Floats, low: float, high: float, laws: dict[str, Any]) -> Chart:
@@ -39,7 +35,7 @@ def _histogram(name: str, durations: Floats, low: float, high: float, laws: dict
         edges = np.unique(np.ceil(edges / step - 1e-6) - 0.5) * step
     width, times = np.log(most / least) / count, np.geomspace(max(edges[0], low), edges[-1], 300)
     counts = np.histogram(durations, edges)[0] * width / np.diff(np.log(edges))
-    marks = [_bars(edges * MS, counts)]
+    marks = [bars(edges * MS, counts)]
     for label, law in laws.items():
         expected = len(durations) * width * times * law.pdf(times) / (law.sf(low) - law.sf(high))
         marks.append(Mark("line", times * MS, expected, MODEL if label == "fitted" else GREY, label))
@@ -81,7 +77,7 @@ def _of_current(patch: Patch) -> Iterator[Chart]:
         "",
         "current",
         "count in a bin",
-        [_bars(edges, counts), Mark("line", x, expected, MODEL, "levels")],
+        [bars(edges, counts), Mark("line", x, expected, MODEL, "levels")],
     )
 
 

@@ -11,7 +11,7 @@ from bimarkov.errors import InputError
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options, option
 from bimarkov.io.pings import Pings
-from bimarkov.io.reading import reading_of
+from bimarkov.io.reading import one_line, reading_of
 
 PING_INTERVAL = 1.0  # every ping's default, in seconds
 
@@ -39,6 +39,8 @@ class Probes:
         self.delays: Floats = delays if timeout is None else np.where(delays > span(timeout, "timeout"), np.nan, delays)
         steps = np.arange(len(delays), dtype=np.float64)
         self.times: Floats = span(interval, "interval") * steps if series.gaps is None else np.cumsum(series.gaps)
+        if timed_out := np.count_nonzero(self.lost & ~np.isnan(delays)):
+            description = f"{description} The timeout makes {timed_out:,} more lost.".lstrip()
         self.description = description
 
     @property
@@ -70,7 +72,7 @@ def read_probes(
         if isinstance(source, Pings):
             delays, times, step = source.delays, source.times, source.interval
             assumed = [f"taken to be {PING_INTERVAL:g} s apart"] * (times is None and not step and interval is None)
-            description = "; ".join([f"Read {len(delays):,} probes from {source.name}", *source.notes, *assumed]) + "."
+            description = one_line(f"Read {len(delays):,} probes from {source.name}", *source.notes, *assumed)
             step = step or PING_INTERVAL
         else:
             reading = reading_of(source, settings, ["series"])

@@ -11,6 +11,7 @@ from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
+from bimarkov.io.cells import squeezed
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Options
 from bimarkov.io.reading import Reading, reading_of
@@ -29,7 +30,7 @@ def read_packets(path: Any, **options: Any) -> Arrivals:
 def packet_reading(path: Any, options: Options) -> Reading:
     """The same, with how the file was read."""
     with open_source(path, options) as source:
-        if options.size is None and "bytes" in getattr(source, "names", ()):
+        if options.size is None and "bytes" in map(squeezed, getattr(source, "names", ())):
             source.options = replace(options, size="bytes")
         return reading_of(source, options, options.kinds(["times", "gaps"]))
 

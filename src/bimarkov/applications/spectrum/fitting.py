@@ -13,7 +13,7 @@ from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options
-from bimarkov.io.reading import reading_of
+from bimarkov.io.reading import one_line, reading_of
 from bimarkov.io.scans import Scan
 from bimarkov.models.channels import Gaussian
 from bimarkov.models.discrete_chain import DiscreteChain
@@ -34,7 +34,7 @@ def read_described(path: Any, options: Options) -> tuple[Any, str]:
     """The same, and a line on how the file was read."""
     with open_source(path, options, Scan) as source:
         if isinstance(source, Scan):
-            return source, "; ".join([f"Read {len(source.power):,} sweeps from {source.name}", *source.notes]) + "."
+            return source, one_line(f"Read {len(source.power):,} sweeps from {source.name}", *source.notes)
         reading = reading_of(source, options, ["series"])
     if not isinstance(reading.data, np.ndarray):
         raise InputError(f"{source.name} is not one record in equal slots. Give one reading for each slot.")
