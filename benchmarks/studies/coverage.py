@@ -6,7 +6,8 @@ from collections import Counter
 import numpy as np
 
 import bimarkov as bm
-from bimarkov.fitting.constrained.space import arrays_of, label
+from bimarkov.data.checks import entry_name
+from bimarkov.fitting.constrained.space import arrays_of
 from bimarkov.fitting.uncertainty.quantities import quantities
 
 MMPP = bm.MMPP([[-0.3, 0.3], [0.6, -0.6]], [1, 12])
@@ -30,7 +31,7 @@ def receptor(on, off, opening, closing, leak, seal, on_open, off_open, concentra
 
 
 def true_values(model: bm.Model) -> dict[str, float]:
-    entries = {label(name, at): x for name, array in arrays_of(model).items() for at, x in np.ndenumerate(array)}
+    entries = {entry_name(name, at): x for name, array in arrays_of(model).items() for at, x in np.ndenumerate(array)}
     return entries | {name: each.value for name, each in quantities(model).items()}
 
 

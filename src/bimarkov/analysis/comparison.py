@@ -15,6 +15,7 @@ from bimarkov.analysis.goodness import autocorrelation
 from bimarkov.analysis.histograms import Histogram
 from bimarkov.analysis.memory import Curves
 from bimarkov.analysis.residuals import Residuals, own_stream, residuals
+from bimarkov.analysis.words import not_a_model
 from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data import Arrivals, Counts, Dwells, Series, as_records, clock
 from bimarkov.errors import InputError
@@ -36,7 +37,7 @@ class Comparison:
         self.model, self.rng = model, rng
         self.records: list[Any] = as_records(data)[0]
         if not hasattr(model, "encode"):
-            raise InputError(f"The model is a {type(model).__name__}. Give a model, such as an MMPP or fit.model.")
+            raise not_a_model(model)
         model.encode(self.records)  # which refuses data of the wrong kind
         first = self.records[0]
         self.has_durations = isinstance(first, Arrivals | Dwells) or isinstance(model, PhaseType)

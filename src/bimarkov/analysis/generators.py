@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.models.continuous import hollow, with_diagonal
+from bimarkov.models.continuous import for_rates, hollow, with_diagonal
 
 Loss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 """A function of a transition matrix, and its gradient."""
@@ -30,7 +30,7 @@ def loss_for_rates(loss: Loss, rates: Floats) -> tuple[float, Floats]:
     Q = with_diagonal(rates)
     value, slope = loss(exponential(Q))
     gradient = np.asarray(expm_frechet(Q.T, slope, compute_expm=False), np.float64)
-    return value, hollow(gradient - gradient.diagonal()[:, None])
+    return value, hollow(for_rates(gradient))
 
 
 def _descend(loss: Loss, Q: Floats, unit: Floats | float, iterations: int) -> Floats:

@@ -11,9 +11,9 @@ from bimarkov.analysis import missed_bounds, wait_bounds
 from bimarkov.analysis.bounds import Parts
 from bimarkov.analysis.goodness import Goodness, goodness
 from bimarkov.analysis.sample_bounds import of_samples
+from bimarkov.analysis.words import not_a_model
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data import Counts, Dwells, as_records, clock
-from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.base import Model
@@ -79,7 +79,7 @@ def own_stream(rng: Seed) -> np.random.Generator:
 
 def _bounds(model: Model, records: Sequence[Any], rng: np.random.Generator) -> Parts:
     if not isinstance(model, HiddenChain | PhaseType | LevelModel | DiscreteChain | ArrivalModel):
-        raise InputError(f"The model is a {type(model).__name__}. Give a model, such as an MMPP or fit.model.")
+        raise not_a_model(model)
     model.encode(records)  # which refuses data of the wrong kind
     if isinstance(model, HiddenChain):
         return of_samples(model, records, rng)

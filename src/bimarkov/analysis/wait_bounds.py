@@ -18,6 +18,7 @@ from bimarkov.engine.stage import Stage
 from bimarkov.engine.wait import Wait
 from bimarkov.models.arrival_encoding import batch_sizes
 from bimarkov.models.arrivals import ArrivalModel
+from bimarkov.models.base import law_in_time
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.levels import level_indices, level_of_states
@@ -77,7 +78,7 @@ def of_ticks(model: ArrivalModel, records: Sequence[Arrivals], tick: float) -> P
 
 
 def of_counts(model: ArrivalModel, records: Sequence[Counts]) -> Parts:
-    lengths, start = [len(record) for record in records], model.stationary if model.initial is None else model.initial
+    lengths, start = [len(record) for record in records], law_in_time(model)
     priors = preceding(filtered(model, records), start, lengths)
     counts = np.concatenate([record.counts for record in records])
     widths, bounds = np.repeat([record.width for record in records], lengths), np.full((2, len(counts)), np.nan)

@@ -14,6 +14,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
+from bimarkov.models.base import law_in_time
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian
 from bimarkov.models.continuous import ContinuousModel, hollow
 from bimarkov.models.continuous_chain import LevelModel
@@ -50,11 +51,11 @@ class Letters(NamedTuple):
 def process_of(model: Any) -> Process:
     """The process that `model.simulate` draws."""
     if isinstance(model, SteppedModel):
-        start = model.stationary if model.initial is None else model.initial
+        start = law_in_time(model)
         kind, moves = ("timed", hollow(model.links)) if model.is_timed else ("samples", model.P)
         return Process(kind, start, moves[None], _signs(model.channel, model.laws))
     if not isinstance(model, ArrivalModel | LevelModel | PhaseType):
-        raise InputError(f"The model is a {type(model).__name__}. Give a model, such as an MMPP or fit.model.")
+        raise not_a_model(model)
     levels = level_of_states(model.phases)
     signs: dict[Hashable, Floats] = {label: 1.0 * (levels == level) for level, label in enumerate(model.labels)}
     return Process("dwells" if isinstance(model, LevelModel) else "events", _first_law(model), model.moves, signs)
@@ -163,3 +164,8 @@ def _unit_rows(rows: Floats) -> Floats:
     rows = rows[rows.any(axis=1)]
     rows = rows / np.abs(rows).max(axis=1, keepdims=True)  # or the squares could underflow
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def not_a_model(given: object) -> InputError:
+    """The error for something that stands where a model should."""
+    return InputError(f"The model is a {type(given).__name__}. Give a model, such as an MMPP or fit.model.")

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from bimarkov.cli.flags import Json
 from bimarkov.cli.outputs import check_output, note, print_json
 from bimarkov.errors import InputError
-from bimarkov.fitting.fit import INTERRUPTED
+from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.io import to_document
 from bimarkov.io.recordings import write_dwt
 

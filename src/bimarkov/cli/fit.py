@@ -16,6 +16,7 @@ from bimarkov.cli.outputs import check_output, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting import fit as fitting
 from bimarkov.fitting.result import Fit
+from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.fitting.starts import FAMILIES
 from bimarkov.io import to_document
 from bimarkov.models import checks
@@ -122,7 +123,7 @@ def fit(
     try:
         if output not in (None, "-"):
             result.model.save(output)
-        if report is not None and result.reason != fitting.INTERRUPTED:
+        if report is not None and result.reason != INTERRUPTED:
             with on_threads(threads):
                 result.report(report, ", ".join(Path(file).name for file in files), data.descriptions)
     finally:
@@ -130,7 +131,7 @@ def fit(
             print_json(_fields(result))
         else:
             print(describe_fit(result))
-    if result.reason == fitting.INTERRUPTED:
+    if result.reason == INTERRUPTED:
         raise KeyboardInterrupt
 
 

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Number
 from typing import Any
 
@@ -17,6 +17,11 @@ LARGEST_WHOLE = 2**53  # float64 skips whole numbers above this
 CHUNK = 2**20
 
 
+def entry_name(name: str, index: Sequence[int]) -> str:
+    """What an entry of an array is called."""
+    return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
+
+
 class EntryError(InputError):
     """One bad entry of an array. The parts are kept so that a file reader can name the line instead."""
 
@@ -26,7 +31,7 @@ class EntryError(InputError):
 
     def __str__(self) -> str:
         shown = repr(str(self.value)) if isinstance(self.value, str) else self.value
-        return f"{self.name}[{', '.join(map(str, self.index))}] is {shown}. {self.remedy}"
+        return f"{entry_name(self.name, self.index)} is {shown}. {self.remedy}"
 
 
 def chunks(array: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:

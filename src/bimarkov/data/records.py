@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bimarkov.arrays import Integers
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
@@ -47,3 +48,14 @@ def _is_record(item: Any) -> bool:
 
 def _record(item: Any) -> Record:
     return item if isinstance(item, Record) else Series(item)
+
+
+def of_record(number: int, count: int) -> str:
+    """The words that follow a place in a message, where there are several records."""
+    return f" of record {number}" * (count > 1)
+
+
+def place_among(noun: str, index: int, edges: Integers) -> str:
+    """What a message calls an observation, from its index in records that meet at `edges`."""
+    record = int(np.searchsorted(edges, index, side="right")) - 1
+    return f"{noun.capitalize()} {index - edges[record]}{of_record(record, len(edges) - 1)}"

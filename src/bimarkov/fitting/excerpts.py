@@ -89,7 +89,7 @@ def _some_gaps(record: Arrivals, begin: int, end: int, resolution: float | None)
 
 def part(record: Record, begin: int, end: int) -> Record:
     """Observations `begin` to `end` of a record."""
-    wanted, _to_the_end = slice(begin, end), end >= len(record)
+    wanted = slice(begin, end)
     if isinstance(record, Arrivals):
         return _some_gaps(record, begin, end, record.resolution)
     if isinstance(record, Dwells):

@@ -18,8 +18,7 @@ from bimarkov.fitting.order.choice import choose, open_sizes
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.rounded import require_fine_step
-from bimarkov.fitting.run import INTERRUPTED as INTERRUPTED
-from bimarkov.fitting.run import run
+from bimarkov.fitting.run import INTERRUPTED, run
 from bimarkov.fitting.search import Settings
 from bimarkov.fitting.starts import FAMILIES
 from bimarkov.fitting.wild import NONE_WILD, describe_wild, find_wild, without

@@ -14,6 +14,7 @@ import numpy as np
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Series
 from bimarkov.data.checks import chunks
+from bimarkov.data.records import of_record
 from bimarkov.models.base import Model
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.series_encoding import end_to_end
@@ -58,7 +59,7 @@ def describe_wild(records: Sequence[Any], wild: dict[int, Integers]) -> str:
     """A message that lists the first few."""
     places = [(number, index) for number, indices in wild.items() for index in indices.tolist()]
     listed = ", ".join(
-        f"sample {index}{f' of record {number}' * (len(records) > 1)} is {records[number].values[index]}"
+        f"sample {index}{of_record(number, len(records))} is {records[number].values[index]}"
         for number, index in places[:5]
     )
     return (
@@ -72,7 +73,7 @@ def _wild_in(column: Floats) -> Integers:
     probe = probe[probe == probe]
     count = len(column) * len(probe) // len(column[:: len(column) // 4096 | 1])
     if len(probe) < FEWEST_SAMPLES:
-        return np.empty(0, np.int64)
+        return NONE_WILD
     median, most, terms = probe[len(probe) // 2], min(max(5, count // 1000), count // 20, MOST_WILD), _terms(count)
     lowest, highest = _extremes(column, most + 5 * terms + 1)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -84,7 +85,7 @@ def _wild_in(column: Floats) -> Integers:
             anchor = max(tail[-1], 0.0) if len(tail) < count // 4 else math.inf
             limits.append(min(_limit(both, most, terms), anchor + _limit(tail - anchor, most, terms)))
     if min(limits) == math.inf:
-        return np.empty(0, np.int64)
+        return NONE_WILD
     low, high = median - limits[1], median + limits[0]
     beyond = np.concatenate([start + np.flatnonzero((chunk < low) | (chunk > high)) for start, chunk in chunks(column)])
     return _isolated(beyond, column[beyond] - median)

@@ -9,6 +9,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals
+from bimarkov.data.records import of_record
 from bimarkov.engine.job import GRADIENT
 from bimarkov.engine.spectral import Spectral
 from bimarkov.engine.stage import Pair, Stage
@@ -16,7 +17,7 @@ from bimarkov.engine.sweep import Outcome, Request, try_plain
 from bimarkov.engine.track import Track
 from bimarkov.engine.wait import sub_generators
 from bimarkov.errors import ImpossibleDataError
-from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.continuous import ContinuousModel, findings_of
 from bimarkov.models.encoding import Findings, joined
 from bimarkov.models.waits import Kind, WaitEncoding, cut
 
@@ -30,7 +31,7 @@ def batch_sizes(model: ContinuousModel, records: Sequence[Arrivals]) -> list[Int
         if record.sizes is not None and record.sizes.max(initial=1) > largest:
             at = int(np.argmax(record.sizes > largest))
             raise ImpossibleDataError(
-                f"Event {at}{f' of record {number}' * (len(records) > 1)} is a batch of {record.sizes[at]}, but the "
+                f"Event {at}{of_record(number, len(records))} is a batch of {record.sizes[at]}, but the "
                 f"model's largest batch is {largest}. Use a BMAP that has such batches, or leave the sizes out."
             )
     return [np.ones(len(record), np.uint16) if record.sizes is None else record.sizes for record in records]
@@ -86,7 +87,7 @@ class ArrivalEncoding(GapEncoding):
         super().__init__(model, records, track)
 
     def findings(self, model: ContinuousModel, outcome: Outcome) -> Findings:
-        return self.found(model, *self.gathered(model, *outcome.gradient))
+        return findings_of(model, *self.gathered(model, *outcome.gradient))
 
     def per_record(self, model: ContinuousModel, rows: Floats, purpose: int) -> list[Any]:
         return [each[wanted] for each, wanted in zip(super().per_record(model, rows, purpose), self._rows, strict=True)]

@@ -12,6 +12,7 @@ import numpy as np
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data import Record, as_records
 from bimarkov.engine.job import DECODE, FILTER, LIKELIHOOD, SMOOTH
+from bimarkov.engine.stationary import stationary
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.described import Described
@@ -83,6 +84,11 @@ class Model(Described):
     def initial(self) -> Floats | None:
         """The law of the first state, or None for a stationary start."""
         return self.free.get("initial")
+
+    @property
+    def stationary(self) -> Floats:
+        """The long-run share of time in each state."""
+        return stationary_law(self.links)
 
     def log_likelihood(self, data: Any) -> float:
         """The logarithm of the probability or density of the data (3.15). Several records add up."""
@@ -164,3 +170,16 @@ class Model(Described):
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         self._set(**fields)
+
+
+def stationary_law(moves: Floats) -> Floats:
+    """The stationary law of a chain with these rates or probabilities off the diagonal."""
+    law = stationary(moves)
+    if law is None:
+        raise InputError("The chain has several closed classes, so no single stationary law. Ask about each class.")
+    return law
+
+
+def law_in_time(model: Model) -> Floats:
+    """The law of the first state, for a record that begins at an arbitrary moment."""
+    return model.stationary if model.initial is None else model.initial

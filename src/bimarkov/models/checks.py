@@ -1,12 +1,13 @@
 """Checks on what a model is built from. Each returns a clean copy, or raises one clear error."""
 
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from bimarkov.arrays import Flags, Floats
+from bimarkov.data.checks import entry_name
 from bimarkov.errors import InputError
 
 MOST_STATES = 256
@@ -14,15 +15,11 @@ FASTEST = 1e300  # so that sums of rates stay finite
 ROW_TOLERANCE = 1e-8  # relative to the row's largest entry
 
 
-def _place(name: str, index: Sequence[int]) -> str:
-    return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
-
-
 def require(array: Floats, holds: Flags, name: str, remedy: str) -> None:
     """Raise an error that names the first entry for which `holds` is false."""
     if not holds.all():
         index = tuple(np.argwhere(~holds)[0])
-        raise InputError(f"{_place(name, index)} is {array[index]:g}. {remedy}")
+        raise InputError(f"{entry_name(name, index)} is {array[index]:g}. {remedy}")
 
 
 def numbers(values: Any, name: str, shape: tuple[int | None, ...] | None = None) -> Floats:

@@ -11,12 +11,12 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.engine.exponential import Exponential
 from bimarkov.engine.simulation import Jumps, simulate_jumps
-from bimarkov.engine.stationary import stationary, stationary_pullback, time_before_leaving
+from bimarkov.engine.stationary import stationary_pullback, time_before_leaving
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.base import Model
+from bimarkov.models.base import Model, stationary_law
 from bimarkov.models.domains import Evidence
-from bimarkov.models.encoding import Arrays, Start
+from bimarkov.models.encoding import Arrays, Findings, Start
 from bimarkov.models.levels import Label, level_index, level_of_states
 
 if TYPE_CHECKING:
@@ -29,14 +29,6 @@ def with_diagonal(moves: Floats, exits: Floats | float = 0.0) -> Floats:
     np.fill_diagonal(matrix, 0.0)
     np.fill_diagonal(matrix, 0.0 - matrix.sum(axis=1) - exits)
     return matrix
-
-
-def stationary_law(moves: Floats) -> Floats:
-    """The stationary law of a chain with these rates or probabilities off the diagonal."""
-    law = stationary(moves)
-    if law is None:
-        raise InputError("The chain has several closed classes, so no single stationary law. Ask about each class.")
-    return law
 
 
 class ContinuousModel(Model):
@@ -77,11 +69,6 @@ class ContinuousModel(Model):
     def generator(self) -> Floats:
         """The generator of the states."""
         return with_diagonal(self.links)
-
-    @property
-    def stationary(self) -> Floats:
-        """The long-run share of time in each state."""
-        return stationary_law(self.links)
 
     @property
     def entry(self) -> Floats:
@@ -222,3 +209,14 @@ def reordered(free: Arrays, order: Any, axes: dict[str, tuple[int, ...]]) -> Arr
         for axis in axes.get(name, (0,)):
             array = result[name] = np.take(array, order, axis)  # noqa: PLW2901
     return result
+
+
+def findings_of(model: ContinuousModel, pull: Floats, occupation: Floats | None = None) -> Findings:
+    """From the arguments of `evidence`. By default the occupation is the diagonal of the pull on the silent moves."""
+    times = pull[0].diagonal().copy() if occupation is None else occupation
+    return Findings(model.evidence(pull, times), lambda: model.tallies(pull, times))
+
+
+def for_rates(gradient: Floats) -> Floats:
+    """The gradient for each rate, which takes its generator's diagonal entry with it, from that for every entry."""
+    return gradient - gradient.diagonal()[:, None]

@@ -15,6 +15,7 @@ from bimarkov.data import Arrivals, Counts
 from bimarkov.data.arrivals import ON_EDGE
 from bimarkov.data.checks import chunks
 from bimarkov.data.clock import BusyTicks, busy_ticks
+from bimarkov.data.records import of_record
 from bimarkov.engine.counting import CountTable
 from bimarkov.engine.gather import Gather
 from bimarkov.engine.precision import Numbers, widen
@@ -22,7 +23,7 @@ from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import MOST_KINDS, Track
 from bimarkov.errors import InputError
 from bimarkov.models.arrival_encoding import GapEncoding, batch_sizes
-from bimarkov.models.continuous import ContinuousModel, hollow
+from bimarkov.models.continuous import ContinuousModel, findings_of, hollow
 from bimarkov.models.encoding import Encoding, Findings, Start, joined
 from bimarkov.models.waits import cut
 
@@ -102,14 +103,9 @@ def _check_counts(counts: Sequence[Floats], phases: int, place: str, remedy: str
         if np.fmax.reduce(each, initial=0) > limit:
             at = int(np.argmax(each > limit))
             raise InputError(
-                f"{place.format(at)}{f' of record {number}' * (len(counts) > 1)} has {each[at]:,.0f} arrivals, but "
+                f"{place.format(at)}{of_record(number, len(counts))} has {each[at]:,.0f} arrivals, but "
                 f"with {phases} phase{'s' * (phases > 1)} the limit is {limit:,}. {remedy}"
             )
-
-
-def _found(model: ContinuousModel, pull: Floats) -> Findings:
-    occupation = pull[0].diagonal().copy()
-    return Findings(model.evidence(pull, occupation), lambda: model.tallies(pull, occupation))
 
 
 class CountEncoding(Encoding[ContinuousModel]):
@@ -132,7 +128,7 @@ class CountEncoding(Encoding[ContinuousModel]):
         return model.start_in_time()
 
     def findings(self, model: ContinuousModel, outcome: Outcome) -> Findings:
-        return _found(model, self._intervals.pull(model, outcome.gradient))
+        return findings_of(model, self._intervals.pull(model, outcome.gradient))
 
     def predict(self, model: ContinuousModel, outcome: Outcome, horizon: float) -> Floats:
         return np.asarray(outcome.finals @ model.transition(horizon))
@@ -194,7 +190,7 @@ class ClockEncoding(GapEncoding):
         for_wait, for_ticks = outcome.gradient
         pull = self._intervals.pull(model, for_ticks)
         pull[0] += for_wait[0]
-        return _found(model, pull)
+        return findings_of(model, pull)
 
     def per_record(self, model: ContinuousModel, rows: Floats, purpose: int) -> list[Any]:
         return [

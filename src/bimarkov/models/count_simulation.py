@@ -5,7 +5,7 @@ import numpy as np
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.errors import InputError
-from bimarkov.models.base import MOST_SIMULATED
+from bimarkov.models.base import MOST_SIMULATED, law_in_time
 from bimarkov.models.continuous import ContinuousModel
 
 MOST_AT_ONCE = 2**18
@@ -15,7 +15,7 @@ def simulate_counts(
     model: ContinuousModel, n: int, width: float, rng: np.random.Generator, states: bool
 ) -> tuple[Floats, Integers]:
     """The counts in n intervals, and if `states`, the phase at the end of each."""
-    law = model.stationary if model.initial is None else model.initial
+    law = law_in_time(model)
     rates = model.moves[1:].sum(axis=(0, 2)) * width
     per_interval = float(law @ rates if model.initial is None else rates.max())
     if n * per_interval > MOST_SIMULATED:

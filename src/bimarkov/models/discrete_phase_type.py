@@ -15,12 +15,13 @@ from bimarkov.models import checks
 from bimarkov.models.base import MOST_SIMULATED
 from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.described import Described
+from bimarkov.models.distribution import HIGHEST_MOMENT, Distribution, require_way_out, shape_of
 from bimarkov.models.flows import log_flow
 
 LONGEST = 2.0**62
 
 
-class DiscretePhaseType(Described):
+class DiscretePhaseType(Described, Distribution):
     """The law of the number of steps, from 1 up, that a chain with substochastic matrix S spends in its phases.
 
     The chain starts in the law `alpha`. This has the methods of a frozen SciPy distribution.
@@ -51,8 +52,7 @@ class DiscretePhaseType(Described):
         return law
 
     def _set_steps(self, alpha: Floats, S: Floats, exits: Floats) -> None:
-        for phase in np.flatnonzero(checks.reachable(S) @ exits == 0)[:1]:
-            raise InputError(f"From phase {phase} the chain never leaves. Let a row of S that it reaches sum below 1.")
+        require_way_out(S, exits, row_sum=1)
         self._hold(alpha=alpha, S=S, exits=exits)
 
     def arguments(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class DiscretePhaseType(Described):
 
     def rvs(self, size: Any = None, random_state: Seed = None) -> Any:
         """Random samples. Each stay in a phase is drawn whole, so a long one costs no more than a short one."""
-        rng, shape = checks.generator(random_state), () if size is None else tuple(np.atleast_1d(size).tolist())
+        rng, shape = checks.generator(random_state), shape_of(size)
         count, n = checks.whole_number(math.prod(shape), "size", 0, MOST_SIMULATED), len(self.S)
         onward = np.cumsum(np.column_stack([self.S * (1 - np.eye(n)), self.exits]), axis=1)
         steps, running, phases = np.zeros(count, np.int64), np.arange(count), rng.choice(n, count, p=self.alpha)
@@ -111,22 +111,10 @@ class DiscretePhaseType(Described):
         """The mean of the `order`-th power, by conditioning on the first step."""
         leaving = -with_diagonal(self.S, self.exits)  # I - S, without cancellation
         moments: list[Floats] = [np.ones(len(self.S))]
-        for power in range(1, checks.whole_number(order, "order", 0, 170) + 1):
+        for power in range(1, checks.whole_number(order, "order", 0, HIGHEST_MOMENT) + 1):
             lower = sum(float(math.comb(power, k)) * moments[k] for k in range(1, power)) + 0 * self.exits
             moments.append(np.linalg.solve(leaving, 1 + self.S @ lower).astype(np.float64))
         return float(self.alpha @ moments[-1])
-
-    def mean(self) -> float:
-        return self.moment(1)
-
-    def var(self) -> float:
-        return max(self.moment(2) - self.mean() ** 2, 0.0)
-
-    def std(self) -> float:
-        return math.sqrt(self.var())
-
-    def median(self) -> float:
-        return float(self.ppf(0.5))
 
 
 def _log_flow(start: Floats, S: Floats, end: Floats, k: Any, outside: tuple[float, float]) -> Any:

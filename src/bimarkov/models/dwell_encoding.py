@@ -14,7 +14,7 @@ from bimarkov.engine.job import DECODE, FILTER
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import Track
-from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.continuous import ContinuousModel, findings_of
 from bimarkov.models.encoding import Findings, joined
 from bimarkov.models.waits import Kind, WaitEncoding, cut
 
@@ -88,7 +88,7 @@ class DwellEncoding(WaitEncoding):
         for_jump, for_wait = outcome.gradient
         pull, occupation = self.gathered(model, for_wait, for_jump)
         pull[1] += self.over_states(outcome.finals[self.closed], self._last_levels[self.closed]).sum(axis=0)[:, None]
-        return self.found(model, pull, occupation)
+        return findings_of(model, pull, occupation)
 
     def final_states(self, model: ContinuousModel, outcome: Outcome) -> Floats:
         finals = self.over_states(outcome.finals, self._last_levels)

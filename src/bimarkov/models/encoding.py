@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.data.records import of_record
 from bimarkov.engine.job import GRADIENT, LIKELIHOOD, SCORE
 from bimarkov.engine.slots import spread
 from bimarkov.engine.stage import Stage
@@ -201,8 +202,7 @@ class Encoding(ABC, Generic[M]):
         ), mass
 
     def _place(self, record: int, index: int) -> str:
-        place = f"{self.noun.capitalize()} {index}"
-        return place if len(self.track.lengths) == 1 else f"{place} of record {record}"
+        return f"{self.noun.capitalize()} {index}{of_record(record, len(self.track.lengths))}"
 
     def _checked_sweep(self, model: M, request: Request) -> Outcome:
         outcome = self._sweep(model, request)

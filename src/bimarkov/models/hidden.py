@@ -14,9 +14,9 @@ from bimarkov.data.checks import span
 from bimarkov.engine.exponential import Exponential
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.base import MOST_SIMULATED
+from bimarkov.models.base import MOST_SIMULATED, law_in_time
 from bimarkov.models.channels.base import Channel
-from bimarkov.models.continuous import hollow, reordered
+from bimarkov.models.continuous import findings_of, for_rates, hollow, reordered
 from bimarkov.models.continuous_chain import ContinuousChain, LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.domains import Domain, Evidence
@@ -82,7 +82,7 @@ class HiddenChain(SteppedModel):
         """The same model in hmmlearn, with this model's states. `options` go to its constructor."""
         from bimarkov.models.hmmlearn import estimator
 
-        law = self.stationary if self.initial is None else self.initial
+        law = law_in_time(self)
         return estimator(law, self.P, self.channel.take(self.laws), options)
 
     @cached_property
@@ -172,7 +172,7 @@ class HiddenChain(SteppedModel):
         if self.step == "exact":
             return self.rate_findings(self._exponential.pull_back(pull))
         gradient = pull * cast(float, self.dt)
-        occupation, slope = np.vecdot(self.P, gradient), gradient - gradient.diagonal()[:, None]
+        occupation, slope = np.vecdot(self.P, gradient), for_rates(gradient)
         # With this exposure the chance of staying takes EM's step, and the rates' shares go part of the way.
         exposure = hollow(np.ones(pull.shape)) * (occupation / np.maximum(self.P.diagonal(), 1e-9))[:, None]
         evidence = {"G": Evidence.of_rates(self.free["G"], slope + exposure, exposure)}
@@ -180,9 +180,7 @@ class HiddenChain(SteppedModel):
 
     def rate_findings(self, gradient: Floats, occupation: Floats | None = None) -> Findings:
         """From the gradient for every entry of a continuous chain's generator, whose diagonal is the occupation."""
-        chain, on_moves = cast(LevelModel, self.chain), np.array([gradient, gradient])
-        times = gradient.diagonal() if occupation is None else occupation
-        return Findings(chain.evidence(on_moves, times), lambda: chain.tallies(on_moves, times))
+        return findings_of(cast(LevelModel, self.chain), np.array([gradient, gradient]), occupation)
 
     def decoded(self, states: Integers) -> Any:
         plain = self.labels == tuple(range(sum(self.phases)))

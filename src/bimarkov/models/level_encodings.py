@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Dwells, Series
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
+from bimarkov.data.records import of_record
 from bimarkov.engine.job import DECODE
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.powers import Power
@@ -98,7 +99,7 @@ class RunEncoding(DwellEncoding):
             steps = record.durations
             for at in np.flatnonzero((steps < 1) | (steps > LARGEST_WHOLE) | (steps != np.floor(steps)))[:1]:
                 raise InputError(
-                    f"Dwell {at}{f' of record {number}' * (len(records) > 1)} lasts {steps[at]:.15g}. A discrete "
+                    f"Dwell {at}{of_record(number, len(records))} lasts {steps[at]:.15g}. A discrete "
                     "chain takes whole numbers of steps from 1 up. For other times, use a continuous chain."
                 )
         edges = np.cumsum([0, *map(len, records)])

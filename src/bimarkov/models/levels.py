@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import chunks
+from bimarkov.data.records import place_among
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 
@@ -85,12 +86,10 @@ def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers
                 continue
         found = order[np.searchsorted(names[order], chunk).clip(max=len(names) - 1)]
         for at in start + np.flatnonzero((names[found] != chunk) & (chunk == chunk))[:1]:
-            record = np.searchsorted(edges, at, side="right") - 1
-            place = f"{noun} {at - edges[record]}" + (f" of record {record}" if len(edges) > 2 else "")
             value = f"{values[at]:.15g}" if values.dtype.kind == "f" else repr(values[at].item())
             known = list(labels) if len(labels) <= 20 else f"{len(labels):,} others"
             raise InputError(
-                f"{place.capitalize()} is {value}, but the model knows only {known}. "
+                f"{place_among(noun, at, edges)} is {value}, but the model knows only {known}. "
                 "Correct the data, or give the model these labels."
             )
         indices[start : start + len(chunk)] = found

@@ -18,6 +18,7 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrivals import MAP
 from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
+from bimarkov.models.distribution import HIGHEST_MOMENT, Distribution, require_way_out, shape_of
 from bimarkov.models.domains import PROBABILITIES, RATES, Domain, Evidence
 from bimarkov.models.dwell_encoding import DwellEncoding
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
@@ -56,7 +57,7 @@ class _SampleEncoding(DwellEncoding):
         return Findings(evidence, lambda: model.tallies(pull, occupation))
 
 
-class PhaseType(ContinuousModel):
+class PhaseType(ContinuousModel, Distribution):
     """The law of the time that a chain with sub-generator S takes to leave, if it starts in the law `alpha`.
 
     It has the methods of a frozen SciPy distribution. As a model, its data are independent samples.
@@ -83,8 +84,7 @@ class PhaseType(ContinuousModel):
         return law
 
     def _set_rates(self, alpha: Floats, moves: Floats, exits: Floats) -> None:
-        for phase in np.flatnonzero(checks.reachable(moves) @ exits == 0)[:1]:
-            raise InputError(f"From phase {phase} the chain never leaves. Let a row of S that it reaches sum below 0.")
+        require_way_out(moves, exits, row_sum=0)
         self._set({"alpha": alpha, "S": moves + np.diag(exits)}, phases=(len(alpha),), labels=(0,))
 
     @property
@@ -141,28 +141,16 @@ class PhaseType(ContinuousModel):
 
     def rvs(self, size: Any = None, random_state: Seed = None) -> Any:
         """Random samples."""
-        shape = () if size is None else tuple(np.atleast_1d(size).tolist())
+        shape = shape_of(size)
         count = math.prod(shape)
         return (self.simulate(count, random_state) if count else np.empty(0)).reshape(shape)[()]
 
     def moment(self, order: int, level: Any = None) -> float:
         """The mean of the `order`-th power."""
         vector = np.ones(len(self.alpha))
-        for power in range(1, checks.whole_number(order, "order", 0, 170) + 1):
+        for power in range(1, checks.whole_number(order, "order", 0, HIGHEST_MOMENT) + 1):
             vector = power * self._time_before_jump @ vector
         return float(self.alpha @ vector)
-
-    def mean(self) -> float:
-        return self.moment(1)
-
-    def var(self) -> float:
-        return self.moment(2) - self.mean() ** 2
-
-    def std(self) -> float:
-        return math.sqrt(self.var())
-
-    def median(self) -> float:
-        return float(self.ppf(0.5))
 
     def to_map(self) -> MAP:
         """The renewal process whose gaps have this law."""

@@ -14,9 +14,8 @@ from bimarkov.engine.job import DECODE, LIKELIHOOD
 from bimarkov.engine.simulation import simulate_steps
 from bimarkov.errors import InputError
 from bimarkov.models import checks, paths
-from bimarkov.models.base import MOST_SIMULATED, Model
+from bimarkov.models.base import MOST_SIMULATED, Model, law_in_time
 from bimarkov.models.channels.base import Channel, Forecast
-from bimarkov.models.continuous import stationary_law
 from bimarkov.models.encoding import Findings, Start, wrong_data
 from bimarkov.models.levels import Label
 from bimarkov.models.series_encoding import SeriesEncoding, whole_steps
@@ -56,11 +55,6 @@ class SteppedModel(Model):
     @abstractmethod
     def decoded(self, states: Integers) -> Any:
         """What `decode` calls these states."""
-
-    @property
-    def stationary(self) -> Floats:
-        """The long-run share of time in each state."""
-        return stationary_law(self.links)
 
     @property
     def law_edges(self) -> Integers:
@@ -120,5 +114,5 @@ class SteppedModel(Model):
         return results if several else results[0]
 
     def _simulate_states(self, n: int, rng: np.random.Generator) -> Integers:
-        law = self.stationary if self.initial is None else self.initial
+        law = law_in_time(self)
         return simulate_steps(self.P, int(rng.choice(len(law), p=law)), n, rng)

@@ -15,7 +15,7 @@ from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import Track
 from bimarkov.engine.wait import Wait
 from bimarkov.errors import InputError
-from bimarkov.models.base import MOST_SIMULATED
+from bimarkov.models.base import MOST_SIMULATED, law_in_time
 from bimarkov.models.continuous import ContinuousModel, hollow
 from bimarkov.models.encoding import Findings, joined
 from bimarkov.models.series_encoding import SeriesEncoding
@@ -50,7 +50,7 @@ class TimedEncoding(SeriesEncoding):
 
 def states_at(chain: ContinuousModel, times: Floats, rng: np.random.Generator) -> Integers:
     """Simulate a chain from time 0, and give its state at some ascending times."""
-    moves, law = np.array([0 * chain.links, chain.links]), chain.stationary if chain.initial is None else chain.initial
+    moves, law = np.array([0 * chain.links, chain.links]), law_in_time(chain)
     if (expected := (law @ chain.links).sum() * times[-1]) > MOST_SIMULATED:
         raise InputError(f"The times span about {expected:.2g} jumps; the limit is {MOST_SIMULATED:,}. Give fewer.")
     states = np.empty(len(times), np.int64)

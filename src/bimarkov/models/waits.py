@@ -18,7 +18,7 @@ from bimarkov.engine.wait import Wait
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.continuous import ContinuousModel
-from bimarkov.models.encoding import Encoding, Findings, Start, added_at
+from bimarkov.models.encoding import Encoding, Start, added_at
 
 RUNAWAY = 10.0  # a phase this much quicker than the shortest positive wait can explain nothing but zeros
 MOST_MOVES = 1e298  # in one wait, so that its length in the units of `Wait` is a float
@@ -132,9 +132,6 @@ class WaitEncoding(Encoding[ContinuousModel]):
         pull = added_at(self._silent_places, for_wait, size) + added_at(self._jump_places, for_jump, size)
         pull = pull.reshape(model.moves.shape)
         return pull, pull[0].diagonal().copy()
-
-    def found(self, model: ContinuousModel, pull: Floats, occupation: Floats) -> Findings:
-        return Findings(model.evidence(pull, occupation), lambda: model.tallies(pull, occupation))
 
     def final_states(self, model: ContinuousModel, outcome: Outcome) -> Floats:
         """For each record, the state probabilities at its end."""

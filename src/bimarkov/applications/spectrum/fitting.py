@@ -8,9 +8,10 @@ import numpy as np
 from bimarkov.applications.spectrum.sensor import Sensor
 from bimarkov.arrays import Floats, Seed
 from bimarkov.errors import InputError
-from bimarkov.fitting.fit import INTERRUPTED, fit
+from bimarkov.fitting.fit import fit
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
+from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options
 from bimarkov.io.reading import one_line, reading_of

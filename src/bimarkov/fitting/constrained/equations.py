@@ -98,3 +98,8 @@ class Region(NamedTuple):
 
     def slopes(self, values: Floats) -> Floats:
         return np.array([equation.slope(values) for equation in self.equations]).reshape(-1, len(values))
+
+
+def magnitudes(values: Floats) -> Floats:
+    """Each value's size as a scale for changes to it, and 1 for a zero."""
+    return np.where(values == 0, 1.0, np.abs(values))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.data.checks import entry_name
 from bimarkov.errors import InputError
-from bimarkov.fitting.constrained.equations import Region, Sum
+from bimarkov.fitting.constrained.equations import Region, Sum, magnitudes
 from bimarkov.models.base import Model
 from bimarkov.models.channels.covariances import Covariances, diagonals, outer
 from bimarkov.models.described import Described
@@ -85,11 +86,6 @@ class Space(ABC):
             )
 
 
-def label(name: str, index: Sequence[int]) -> str:
-    """What an entry of an array is called."""
-    return f"{name}[{', '.join(map(str, index))}]" if len(index) else name
-
-
 def arrays_of(thing: Described) -> Arrays:
     """The arrays that build a model, its chain and its channel."""
     result: Arrays = {"exits": thing.exits} if isinstance(thing, PhaseType) else {}
@@ -121,7 +117,7 @@ def precisions(domain: Domain, values: Floats, weight: Floats) -> Floats:
 def units_from(precision: Floats, values: Floats) -> Floats:
     """A parameter on which the data are silent is its own unit."""
     silent = ~(precision > 0)
-    return np.where(silent, np.where(values == 0, 1.0, np.abs(values)), np.where(silent, 1.0, precision) ** -0.5)
+    return np.where(silent, magnitudes(values), np.where(silent, 1.0, precision) ** -0.5)
 
 
 class Entries(Space):
@@ -174,7 +170,7 @@ class Entries(Space):
         if isinstance(self.model, PhaseType):
             places["exits"] = places["S"].diagonal()
         found = {
-            int(each[index]): label(name, index)
+            int(each[index]): entry_name(name, index)
             for name, each in places.items()
             for index in reversed(list(np.ndindex(each.shape)))
         }

@@ -41,9 +41,9 @@ def fit_split_time(
     encoding = _encoding(starts[0], records, length)
     climbs = [Climb(Problem(encoding, start), True, TOL) for start in starts]
     for climb in climbs:
-        climb.advance(min(HEAT, max_iter), lambda *_: None)
+        climb.advance(min(HEAT, max_iter))
     for climb in sorted(climbs, key=lambda climb: -climb.log_likelihood):
-        climb.advance(max_iter, lambda *_: None)
+        climb.advance(max_iter)
         if not climb.flaw:
             return concluded(model, climb.point.model, np.array(climb.history), climb.converged)
     raise FitError(f"No start gave a usable model: {climbs[0].flaw}")

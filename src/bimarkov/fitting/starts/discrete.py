@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats
 from bimarkov.data import Dwells, Series
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
+from bimarkov.data.records import place_among
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts.drawing import Drawer, phase_counts, shares, spread_rates, to_others
 from bimarkov.models import checks
-from bimarkov.models.channels.base import by_record
 from bimarkov.models.channels.discrete import scalars
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.levels import Label
@@ -28,9 +28,10 @@ def symbols_of(records: Sequence[Series]) -> list[Label]:
         for start, chunk in chunks(scalars(record.values, "a series of labels")):
             if chunk.dtype.kind == "f":
                 for at in np.flatnonzero((chunk > np.floor(chunk)) | (np.abs(chunk) > LARGEST_WHOLE))[:1]:
+                    place = place_among("sample", first + start + at, edges)
                     raise InputError(
-                        f"{by_record(first + start + at, edges)} is {chunk[at]:.15g}, which is not a label. Give whole "
-                        "numbers or text, or for noisy readings fit a hidden chain with a Gaussian channel."
+                        f"{place} is {chunk[at]:.15g}, which is not a label. "
+                        "Give whole numbers or text, or for noisy readings fit a hidden chain with a Gaussian channel."
                     )
             found.append(np.unique(chunk[chunk == chunk]))
     labels = np.unique(np.concatenate(found))

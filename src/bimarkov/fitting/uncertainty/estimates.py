@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from bimarkov.arrays import Floats
+from bimarkov.data.checks import entry_name
 from bimarkov.errors import InputError
-from bimarkov.fitting.constrained.space import Space, label
+from bimarkov.fitting.constrained.space import Space
 from bimarkov.fitting.uncertainty.information import Information
 from bimarkov.fitting.uncertainty.quantities import Quantity, quantities
 from bimarkov.models import checks
@@ -65,7 +66,7 @@ def _interval(quantity: Quantity, reach: float) -> tuple[float, float]:
 def entries(space: Space, values: Floats) -> dict[str, Quantity]:
     """Every entry of the arrays, the diagonals of generators included."""
     return {
-        label(name, index): Quantity(value, *space.range_of(name))
+        entry_name(name, index): Quantity(value, *space.range_of(name))
         for name, array in space.arrays(values).items()
         for index, value in np.ndenumerate(array)
     }

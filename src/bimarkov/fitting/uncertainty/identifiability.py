@@ -12,7 +12,7 @@ import numpy as np
 from bimarkov.arrays import Flags, Floats
 from bimarkov.errors import InputError
 from bimarkov.fitting.constrained.chart import Chart
-from bimarkov.fitting.constrained.equations import Region
+from bimarkov.fitting.constrained.equations import Region, magnitudes
 from bimarkov.fitting.constrained.space import Entries, Space
 from bimarkov.fitting.uncertainty.nudges import Nudges
 from bimarkov.models.arrivals import MMPP
@@ -104,7 +104,7 @@ def parameter_count(space: Space, region: Region, values: Floats) -> int:
         return count - int(_form(model).alike.sum())
     space.require_small("counting those that are identifiable")
     # Guesses are often round numbers with a symmetry that the family lacks, so move off them.
-    units = np.where(values == 0, 1.0, np.abs(values))
+    units = magnitudes(values)
     chart = Chart(region, values, units)
     own, units = values[chart.independent], units[chart.independent]
     shift = np.random.default_rng(0).uniform(-0.3, 0.3, len(own)) * np.minimum(chart.own.room(own), units)
@@ -112,11 +112,11 @@ def parameter_count(space: Space, region: Region, values: Floats) -> int:
         try:
             moved = chart.at(own + scale * shift)
             if region.room(moved).min() >= 0 and space.models(moved):
-                chart = Chart(region, moved, np.where(moved == 0, 1.0, np.abs(moved)))
+                chart = Chart(region, moved, magnitudes(moved))
                 break
         except InputError:
             continue
-    units = np.where(chart.values == 0, 1.0, np.abs(chart.values))[chart.independent]
+    units = magnitudes(chart.values)[chart.independent]
     return count - flat_directions(space, chart, Nudges(chart, units)).shape[1]
 
 

@@ -12,6 +12,7 @@ from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
 from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import BMAP, ArrivalModel
+from bimarkov.models.base import law_in_time
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.levels import level_indices, level_of_states
 from bimarkov.models.phase_type import PhaseType
@@ -137,7 +138,7 @@ def _within(model: Any, level: Any, law: Floats) -> Floats:
 
 
 def _starting_in(model: DiscreteChain, level: Any, law: Floats | None = None) -> DiscreteChain:
-    law = law if law is not None else model.stationary if model.initial is None else model.initial
+    law = law_in_time(model) if law is None else law
     return model.with_free(model.free | {"initial": _within(model, level, law)})
 
 

@@ -38,12 +38,6 @@ class Forecast(NamedTuple):
     probabilities: Floats | None = None
 
 
-def by_record(index: int, edges: Integers) -> str:
-    """The name of a sample, from its index in records that meet at `edges`."""
-    record = int(np.searchsorted(edges, index, side="right")) - 1
-    return f"Sample {index - edges[record]}" + f" of record {record}" * (len(edges) > 2)
-
-
 class Channel(Described):
     """An immutable set of laws for a sample, one for each level or state.
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
+from bimarkov.data.records import place_among
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.channels.base import Channel, Forecast, by_record
+from bimarkov.models.channels.base import Channel, Forecast
 from bimarkov.models.domains import PROBABILITIES, RATES, Domain, Evidence
 from bimarkov.models.encoding import Arrays
 from bimarkov.models.levels import Label, checked_labels, level_indices
@@ -71,8 +72,8 @@ class Poisson(_Counting):
         for start, chunk in chunks(counts):
             for at in start + np.flatnonzero((chunk < 0) | (chunk > LARGEST_WHOLE) | (chunk > np.floor(chunk)))[:1]:
                 raise InputError(
-                    f"{by_record(at, edges)} is {counts[at]:.15g}, which is not a count. A Poisson channel takes "
-                    "whole numbers from 0 to 2**53, and NaN for a missing one."
+                    f"{place_among('sample', at, edges)} is {counts[at]:.15g}, which is not a count. "
+                    "A Poisson channel takes whole numbers from 0 to 2**53, and NaN for a missing one."
                 )
         return counts
 

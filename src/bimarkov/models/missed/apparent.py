@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary_pullback
 from bimarkov.errors import InputError
-from bimarkov.models.continuous import ContinuousModel, hollow, stationary_law
+from bimarkov.models.base import stationary_law
+from bimarkov.models.continuous import ContinuousModel, hollow
 from bimarkov.models.missed.survivor import Survivor
 from bimarkov.models.missed.traced import Traced, assembled
 
@@ -74,8 +74,3 @@ def require_two_levels(model: ContinuousModel) -> None:
             f"A dead time or a critical time needs two levels, but the model has {len(model.phases)}. Merge the "
             "levels into shut and open, or fit the raw signal with a hidden chain."
         )
-
-
-def for_rates(gradient: Floats) -> Floats:
-    """The gradient for each rate, which takes its generator's diagonal entry with it, from that for every entry."""
-    return gradient - gradient.diagonal()[:, None]

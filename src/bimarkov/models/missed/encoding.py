@@ -18,10 +18,10 @@ from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome, Request
 from bimarkov.engine.track import Track
 from bimarkov.errors import ImpossibleDataError, InputError
-from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.continuous import ContinuousModel, for_rates
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Encoding, Expectation, Start, joined
-from bimarkov.models.missed.apparent import OPEN, SHUT, Apparent, for_rates, ones, require_two_levels
+from bimarkov.models.missed.apparent import OPEN, SHUT, Apparent, ones, require_two_levels
 from bimarkov.models.missed.laws import ApparentLaw
 from bimarkov.models.missed.survivor import EXACT_PIECES, lay_out
 from bimarkov.models.missed.traced import Traced, gradients
