@@ -26,7 +26,7 @@ def describe_loss(loss: LossModel, emulated: LossModel) -> str:
         "mean stay, packets": numbers(stays),
     }
     lines = [
-        f"Loss: {shares([loss.rate])[0]} of packets, with {counted(len(P), 'state')}",
+        f"Loss: {shares([loss.rate])[0]} of packets in the long run, with {counted(len(P), 'state')}",
         table(states),
         f"Bursts lose {number(bursts.mean())} packets on average, and 99% lose at most {bursts.ppf(0.99):,.0f}.",
         f"Between them {number(loss.runs.mean())} are delivered on average.",
