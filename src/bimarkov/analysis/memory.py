@@ -10,8 +10,6 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.data import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
-from bimarkov.models.continuous import hollow
-from bimarkov.models.continuous_chain import ContinuousChain
 from bimarkov.models.discrete_chain import DiscreteChain
 
 WINDOWS = 2**13  # of each width; more would cost more than a plot can show
@@ -107,5 +105,5 @@ def stay_correlations(chain: Any, level: Any, lags: Integers) -> Floats:
     if not isinstance(chain, DiscreteChain):
         return np.array([chain.correlation(lag, level) for lag in lags])
     # Giving each step an exponential length leaves the covariances alone, and adds the mean to the variance.
-    law, timed = chain.dwell(level), ContinuousChain.unchecked({"G": hollow(chain.H)}, **chain.structure)
+    law, timed = chain.dwell(level), chain.uniformised
     return stay_correlations(timed, level, lags) * (1 + law.mean() / max(law.var(), 1e-12))

@@ -18,7 +18,7 @@ from bimarkov.engine.stage import Stage
 from bimarkov.engine.wait import Wait
 from bimarkov.models.arrival_encoding import batch_sizes
 from bimarkov.models.arrivals import ArrivalModel
-from bimarkov.models.base import law_in_time
+from bimarkov.models.base import law_at_jump, law_in_time
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.levels import level_indices, level_of_states
@@ -107,7 +107,7 @@ def _levels(chain: Chain, values: Sequence[Any], noun: str) -> tuple[Integers, I
 def of_dwells(chain: Chain, records: Sequence[Dwells]) -> Parts:
     rows, seen = filtered(chain, records), chain.moves[1]
     entered = rows @ (seen / np.maximum(seen.sum(axis=1, keepdims=True), 1e-300))
-    priors = preceding(entered, chain.entry if chain.initial is None else chain.initial, list(map(len, records)))
+    priors = preceding(entered, law_at_jump(chain), list(map(len, records)))
     levels, lasts = _levels(chain, [record.levels for record in records], "dwell")
     following, ended = np.roll(levels, -1), np.ones(len(levels), np.bool_)
     following[lasts], ended[lasts] = UNSEEN, [not record.censored for record in records]

@@ -14,7 +14,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
-from bimarkov.models.base import law_in_time
+from bimarkov.models.base import law_at_jump, law_in_time
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian
 from bimarkov.models.continuous import ContinuousModel, hollow
 from bimarkov.models.continuous_chain import LevelModel
@@ -64,7 +64,7 @@ def process_of(model: Any) -> Process:
 def _first_law(model: ContinuousModel) -> Floats:
     if isinstance(model, PhaseType):
         return model.alpha
-    return model.entry if model.initial is None else model.initial
+    return law_at_jump(model)
 
 
 def _signs(channel: Channel, laws: Any) -> dict[Hashable, Floats]:

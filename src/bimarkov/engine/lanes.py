@@ -134,12 +134,6 @@ def larger(_: Any, x: Any, y: Any) -> Any:
 
 
 @intrinsic
-def smaller(_: Any, x: Any, y: Any) -> Any:
-    """The smaller in each lane, and `y` where `x` is NaN."""
-    return plain_type(x, y), _emitter(lambda x, y: x.plain().at_most(y.plain()))
-
-
-@intrinsic
 def floor(_: Any, x: Any) -> Any:
     return plain_type(x), _emitter(lambda x: x.floor())
 

@@ -46,7 +46,7 @@ from bimarkov.engine.rows import (
     sums,
     wide_rows,
 )
-from bimarkov.engine.stage import Stage, copy, dot, overwrite, prepare, vector_sum
+from bimarkov.engine.stage import Stage, copy, dot, overwrite, take_notes, vector_sum
 
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
 
@@ -65,8 +65,14 @@ class _Room(NamedTuple):
 
 
 @inline
+def _stride(job: Job) -> int:
+    """The rows for one observation: its notes, its kind and its values."""
+    return job.notes + 1 + job.values.shape[1]
+
+
+@inline
 def _seen_rows(job: Job, longest: int) -> int:
-    return (job.notes + 1 + job.values.shape[1]) * (BLOCK + longest * job.keeps)
+    return _stride(job) * (BLOCK + longest * job.keeps)
 
 
 def room_needed(step: Stage, job: Job, n: int, longest: int) -> int:
@@ -87,7 +93,7 @@ def _load(step: Stage, job: Job, room: _Room, tile: Integers, block: int, length
     seen, shifts = _block_of(job, room, block), plain(0.0)
     steps = gather(job, tile, block * BLOCK, length, seen, room.stride)
     for t in range(steps):
-        shift = prepare(step, seen + t * room.stride, room.tape)
+        shift = take_notes(step, seen + t * room.stride, room.tape)
         shifts += where(room.lengths[0] > block * BLOCK + t, shift, 0.0)
         if job.purpose == SCORE:
             room.results[t] = shift
@@ -201,7 +207,7 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: in
         sums(totals)[k] = 0.0
     return _Room(
         plain_rows(seen) + job.notes,
-        job.notes + 1 + job.values.shape[1],
+        _stride(job),
         plain_rows(results),
         plain_rows(report),
         plain_rows(lengths),
@@ -260,6 +266,7 @@ def run(
         tile = stripes[top : top + WIDTH]
         length = _begin(room, tile, entries(alphas) + top * n, entries(betas) + top * n, n)
         blocks, x, scale = (length + BLOCK - 1) // BLOCK, room.tape, wide(1.0)
+        # No flag for `_forward` is a literal, or Numba would compile it again for each.
         for block in range(blocks):
             steps = _load(step, job, room, tile, block, length)
             x, product = _forward(step, job, room, n, block, steps, goes_back and block == blocks - 1, length > 0)

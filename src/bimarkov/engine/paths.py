@@ -10,11 +10,10 @@ import math
 import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.engine.emission import LOWEST_SHIFT
 from bimarkov.engine.jit import inline, kernel
 from bimarkov.engine.lanes import WIDTH, exp_like, larger, log, plain
 from bimarkov.engine.rows import entries, rows
-
-VERY_LOW = -1e300
 
 
 def padded_logs(P: Floats, start: Floats) -> Floats:
@@ -29,7 +28,7 @@ def padded_logs(P: Floats, start: Floats) -> Floats:
 @inline
 def _absorb(logs: Floats, t: int, laws: Integers, reached: Floats, scores: Floats) -> bool:
     """Add a sample's log-densities, keeping both them and the scores near zero so that no digit is lost."""
-    peak, top = VERY_LOW, VERY_LOW
+    peak, top = LOWEST_SHIFT, LOWEST_SHIFT
     for k in range(len(logs)):
         peak = max(peak, logs[k, t])
     for j in range(len(laws)):
@@ -53,7 +52,7 @@ def filter_logs(
     n, tiles = len(laws), moves.shape[1] // WIDTH
     for t in range(len(opens)):
         for tile in range(tiles):
-            column, top, total = rows(moves) + tile, plain(VERY_LOW), plain(0.0)
+            column, top, total = rows(moves) + tile, plain(LOWEST_SHIFT), plain(0.0)
             for i in range(n):
                 top = larger(column[i * tiles] + entries(scores)[i], top)
             for i in range(n):
@@ -71,7 +70,7 @@ def draw_back(moves: Floats, filtered: Floats, opens: Flags, uniforms: Floats, p
     """Draw each state given the next, from the last sample to the first."""
     length, n = filtered.shape
     for t in range(length - 1, -1, -1):
-        closes, top, total = t == length - 1 or opens[t + 1], VERY_LOW, 0.0
+        closes, top, total = t == length - 1 or opens[t + 1], LOWEST_SHIFT, 0.0
         for i in range(n):
             spare[i] = filtered[t, i] + (0.0 if closes else moves[i, path[t + 1]])
             top = max(top, spare[i])

@@ -67,7 +67,7 @@ def notes(seen: Rows, tape: Rows, count: int) -> Rows:
 
 
 @inline
-def prepare(stage: Any, seen: Rows, spare: Rows) -> Lanes:
+def take_notes(stage: Any, seen: Rows, spare: Rows) -> Lanes:
     """Let a stage write its notes, if it keeps any."""
     return stage.take_notes(seen, spare)
 
@@ -90,7 +90,7 @@ class Pair(NamedTuple):
         return note_rows(self.before) + note_rows(self.after)
 
     def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
-        return prepare(self.before, seen, spare) + prepare(self.after, seen, spare)
+        return take_notes(self.before, seen, spare) + take_notes(self.after, seen, spare)
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
         between, shift = self.before.advance(seen, x, n)

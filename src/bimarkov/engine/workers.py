@@ -105,7 +105,7 @@ class DaskWorkers(Workers):
     def _submit(self, placed: Placed, work: Callable[[Any], Any], again: bool) -> Any:
         if placed.future is None or placed.future.status in ("lost", "cancelled", "error"):
             [sent] = self.executor.scatter([cloudpickle.dumps(placed.make())], hash=False)
-            placed.future = self.executor.submit(_opened, sent, pure=False)
+            placed.future = self.executor.submit(pickle.loads, sent, pure=False)
         return self.executor.submit(_run, placed.future, cloudpickle.dumps(work), pure=False)
 
     def _answer(self, future: Any) -> bytes | None:
@@ -131,10 +131,6 @@ def using(executor: Any) -> Iterator[Workers | None]:
         if workers:
             workers.placed.clear()
             _held.pop(workers.name, None)  # threads hold things in this very process
-
-
-def _opened(thing: bytes) -> Any:
-    return pickle.loads(thing)
 
 
 def _work_alone(work: Callable[[Any], Any], thing: Any) -> Any:

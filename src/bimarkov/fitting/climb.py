@@ -1,9 +1,8 @@
 """One start's way up to an optimum, in stages that can be resumed."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
-from bimarkov.fitting.problem import Problem
 from bimarkov.fitting.quasi_newton import Coordinates, QuasiNewton
 
 OPENING_EM_STEPS = 4  # far from an optimum, EM's steps are long and safe
@@ -20,6 +19,9 @@ class Slope(Protocol):
 
     def sure_step(self, point: Any) -> Any:
         """A point that is no lower: a step of EM, or one like it."""
+
+    def last_step(self, point: Any) -> Any:
+        """The same where no step will follow, so that the point need not hold what one would take."""
 
     def coordinates(self, point: Any) -> Coordinates:
         """Coordinates for quasi-Newton steps from this point on."""
@@ -78,8 +80,8 @@ class Climb:
         settled = False
         if point is None:
             self._quasi_newton = None
-            is_last = self.iterations + 1 == self.max_iter and isinstance(self.problem, Problem)
-            point = (cast(Problem, self.problem).last_step if is_last else self.problem.sure_step)(self.point)
+            is_last = self.iterations + 1 == self.max_iter
+            point = (self.problem.last_step if is_last else self.problem.sure_step)(self.point)
             gain = point.log_likelihood - self.log_likelihood
             settled = self.threshold > 0 and gain < self.threshold and accelerating == self.accelerate
         self.point, self.converged = point, settled

@@ -13,7 +13,7 @@ from bimarkov.data.counts import interval_width
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrival_encoding import ArrivalEncoding
-from bimarkov.models.base import MOST_SIMULATED
+from bimarkov.models.base import MOST_SIMULATED, law_at_jump
 from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
 from bimarkov.models.count_encoding import ClockEncoding, CountEncoding
@@ -61,7 +61,7 @@ class ArrivalModel(ContinuousModel):
         """The initial law in each level of a chain that counts arrivals. Counting can make a chain reducible."""
         if self.initial is None and checks.reachable(moves).all():
             return None
-        return np.tile(self.entry if self.initial is None else self.initial, len(self.moves)) / len(self.moves)
+        return np.tile(law_at_jump(self), len(self.moves)) / len(self.moves)
 
     def _between_events(self) -> Floats:
         return with_diagonal(self.moves[0], self.moves[1:].sum(axis=(0, 2)))

@@ -183,3 +183,8 @@ def stationary_law(moves: Floats) -> Floats:
 def law_in_time(model: Model) -> Floats:
     """The law of the first state, for a record that begins at an arbitrary moment."""
     return model.stationary if model.initial is None else model.initial
+
+
+def law_at_jump(model: Any) -> Floats:
+    """The law of the first state of a record that begins at an event or a change of level."""
+    return model.entry if model.initial is None else model.initial

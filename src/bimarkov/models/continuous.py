@@ -14,7 +14,7 @@ from bimarkov.engine.simulation import Jumps, simulate_jumps
 from bimarkov.engine.stationary import stationary_pullback, time_before_leaving
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.base import Model, stationary_law
+from bimarkov.models.base import Model, law_at_jump, stationary_law
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Arrays, Findings, Start
 from bimarkov.models.levels import Label, level_index, level_of_states
@@ -183,7 +183,7 @@ class ContinuousModel(Model):
 
     def _simulate_jumps(self, moves: Floats, n: int, rng: np.random.Generator) -> tuple[int, Jumps]:
         """The first state, and the n seen moves that follow. `moves` may mark them more finely than the model's own."""
-        law = self.entry if self.initial is None else self.initial
+        law = law_at_jump(self)
         first = int(rng.choice(len(law), p=law))
         jumps = simulate_jumps(moves, first, n, rng)
         if len(jumps.waits) < n:

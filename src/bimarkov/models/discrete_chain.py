@@ -73,24 +73,24 @@ class DiscreteChain(SteppedModel):
         return np.array([self.H * within, self.H * ~within])
 
     @cached_property
-    def _uniformised(self) -> ContinuousChain:
+    def uniformised(self) -> ContinuousChain:
         """The chain that takes these steps at the events of a unit Poisson process. It enters levels as this does."""
         return ContinuousChain.unchecked({"G": hollow(self.H)}, **self.structure)
 
     @property
     def entry(self) -> Floats:
         """The long-run law of the state just after a change of level."""
-        return self._uniformised.entry
+        return self.uniformised.entry
 
     @property
     def sampled(self) -> Floats:
         """The transition matrix of the state from just after one change of level to just after the next (8.6)."""
-        return self._uniformised.sampled
+        return self.uniformised.sampled
 
     def dwell(self, level: Any) -> DiscretePhaseType:
         """The long-run law of the number of steps in a stay in a level (8.7)."""
         inside = levels.level_of_states(self.phases) == levels.level_index(self.labels, level)
-        entry = self._uniformised.dwell(level).alpha
+        entry = self.uniformised.dwell(level).alpha
         return DiscretePhaseType.from_steps(entry, self.H[np.ix_(inside, inside)], self.moves[1][inside].sum(axis=1))
 
     def level_is_markov(self) -> bool:
@@ -133,7 +133,7 @@ class DiscreteChain(SteppedModel):
 
     def start_at_jump(self) -> Start:
         """The entry law as a start, for records that begin at a change of level."""
-        law, pull_back = self._uniformised.start_at_jump()
+        law, pull_back = self.uniformised.start_at_jump()
         return Start(law, lambda g: self._on_rows(pull_back(g)["G"]))
 
     def chain_findings(self, pull: Floats, last_states: Floats) -> Findings:

@@ -41,6 +41,8 @@ class ConstrainedProblem:
                 return found
         return spot
 
+    last_step = sure_step
+
     def attempt(self, chart: Chart, independent: Floats) -> Spot | None:
         """The spot with these independent values, or None if it lies outside the region or has no likelihood."""
         try:

@@ -12,7 +12,7 @@ from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
 from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import BMAP, ArrivalModel
-from bimarkov.models.base import law_in_time
+from bimarkov.models.base import law_at_jump, law_in_time
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.levels import level_indices, level_of_states
 from bimarkov.models.phase_type import PhaseType
@@ -114,7 +114,7 @@ def _ever_longer(model: Any, level: Any, count: int, rng: np.random.Generator) -
     ends is infinite, and the last.
     """
     rng = np.random.default_rng(rng.integers(2**63))  # how far this path goes must not shift the next record's draws
-    law = _within(model, level, model.entry if model.initial is None else model.initial)
+    law = _within(model, level, law_at_jump(model))
     states, waits, marks = rng.choice(len(law), 1, p=law), np.empty(0), np.empty(0, np.int64)
     labels = np.array(model.labels)[level_of_states(model.phases)]
     while True:
