@@ -21,7 +21,7 @@ from bimarkov.io.content import name_of
 from bimarkov.io.layout import TOP_LINES
 from bimarkov.online import OnlineEM, Stream
 from bimarkov.online.event_feed import CoarseClockError
-from bimarkov.online.opening import Opening, joined
+from bimarkov.online.opening import Opening, one_record
 
 MOST_REPORTED = 20  # after so many bad lines, only the 100th, the 1,000th and so on are reported
 LONGEST_HOLD = 0.2  # the seconds for which the first rows may wait for more
@@ -67,7 +67,7 @@ class Run:
         if not signals:
             self._read("", is_last=True)
         if self.opening and self.opening.pieces and not signals:  # so a later run starts afresh, with more to go on
-            self._start(self.opening.fitted(joined(self.opening.pieces)), self.opening.count)
+            self._start(self.opening.fitted(one_record(self.opening.pieces)), self.opening.count)
             checkpoint = None
         if self.opening:
             note(f"Stopped before the start was fitted, after {self.opening.count:,} observations.")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data.checks import CHUNK, EntryError, as_array, floats, require, span, spans, whole_numbers
+from bimarkov.data.checks import CHUNK, EntryError, as_array, floats, require_each, span, spans, whole_numbers
 from bimarkov.data.counts import Counts, interval_width
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
@@ -111,7 +111,7 @@ def _stamps(times: Any, name: str) -> NDArray[Any]:
     stamps = as_array(times, name)
     if stamps.dtype.kind in "Ub" and len(stamps):
         raise EntryError(name, (0,), stamps[0], "Give numbers or datetimes; bimarkov.read parses dates in files.")
-    require(stamps, np.isfinite, name, "A time stamp must be finite. Correct or remove it.")
+    require_each(stamps, np.isfinite, name, "A time stamp must be finite. Correct or remove it.")
     if stamps.dtype.kind == "M" and np.datetime_data(stamps.dtype)[0] in ("Y", "M"):
         return stamps.astype("datetime64[D]")
     return stamps

@@ -41,7 +41,7 @@ def chunks(array: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
         yield start, array[start : start + rows]
 
 
-def require(array: NDArray[Any], holds: Callable[[NDArray[Any]], Flags], name: str, remedy: str) -> None:
+def require_each(array: NDArray[Any], holds: Callable[[NDArray[Any]], Flags], name: str, remedy: str) -> None:
     """Raise an `EntryError` for the first entry at which `holds` is false."""
     for start, chunk in chunks(array):
         good = holds(chunk)
@@ -136,7 +136,7 @@ def spans(values: Any, name: str) -> Floats:
     """Lengths of time: finite and not negative."""
     array = floats(as_array(values, name), name)
     remedy = f"{name.capitalize()} must be finite and not negative. Correct or remove it."
-    require(array, lambda x: (x >= 0) & (x < np.inf), name, remedy)
+    require_each(array, lambda x: (x >= 0) & (x < np.inf), name, remedy)
     return array
 
 
@@ -153,6 +153,6 @@ def whole_numbers(array: NDArray[Any], name: str, low: int, high: int, remedy: s
     """Whole numbers from `low` to `high`, as int64."""
     if array.dtype.kind not in "iu":
         array = floats(array, name)
-        require(array, lambda x: x == np.floor(x), name, remedy)
-    require(array, lambda x: (x >= low) & (x <= high), name, remedy)
+        require_each(array, lambda x: x == np.floor(x), name, remedy)
+    require_each(array, lambda x: (x >= low) & (x <= high), name, remedy)
     return owned(array, np.int64)

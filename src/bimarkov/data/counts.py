@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data.checks import LARGEST_WHOLE, as_array, floats, require, span
+from bimarkov.data.checks import LARGEST_WHOLE, as_array, floats, require_each, span
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 
@@ -33,7 +33,7 @@ class Counts(Value):
         counts, width = floats(as_array(counts, "counts"), "counts"), interval_width(width)
         if not len(counts):
             raise InputError("There are no counts. Give at least one.")
-        require(
+        require_each(
             counts,
             lambda x: np.isnan(x) | ((x >= 0) & (x <= LARGEST_WHOLE) & (x == np.floor(x))),
             "counts",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats
-from bimarkov.data.checks import LARGEST_COPY, EntryError, as_array, floats, owned, require
+from bimarkov.data.checks import LARGEST_COPY, EntryError, as_array, floats, owned, require_each
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 
@@ -34,7 +34,7 @@ class Series(Value):
             array = owned(array, array.dtype)
         else:
             array = floats(array, "series")
-            require(array, lambda x: ~np.isinf(x), "series", "A sample must be finite. Use NaN for a missing one.")
+            require_each(array, lambda x: ~np.isinf(x), "series", "A sample must be finite. Use NaN for a missing one.")
         gaps = None if times is None else _gaps(times, len(array))
         self._hold(values=array, index=values.index if hasattr(values, "iloc") else None, gaps=gaps)
 
@@ -77,7 +77,7 @@ def _gaps(times: Any, count: int) -> Floats:
         raise InputError(f"There are {len(stamps):,} times for {count:,} samples. Give one for each.")
     stamps = stamps.astype(np.int64) if stamps.dtype.kind in "ui" else stamps
     stamps = stamps if stamps.dtype.kind in "iMm" else floats(stamps, "times")
-    require(stamps, np.isfinite, "times", "Give every sample a time, or remove the sample.")
+    require_each(stamps, np.isfinite, "times", "Give every sample a time, or remove the sample.")
     gaps = floats(np.diff(stamps, prepend=stamps[:1]), "times")
     for at in np.flatnonzero(gaps < 0)[:1]:
         raise EntryError("times", (int(at),), stamps[at], "That is before the time above it. Sort the samples by time.")

@@ -14,7 +14,7 @@ from bimarkov.models.base import Model
 from bimarkov.models.encoding import Statistics
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.online.feed import Feed, Needs, probabilities
-from bimarkov.online.learner import START_AFTER, Learner, number
+from bimarkov.online.learner import START_AFTER, Learner, number_within
 from bimarkov.online.moments import Estimates, kind_of
 from bimarkov.online.stream import feed_for
 
@@ -69,8 +69,10 @@ class OnlineEM(Learner):
         rng: int = 0,
         **shape: Any,
     ) -> None:
-        exponent = number((1.0 if forgetting else EXPONENT) if exponent is None else exponent, "exponent", 0.5, 1)
-        forgetting = number(1.0 if forgetting is None else forgetting, "forgetting", 0.5, 1)
+        exponent = number_within(
+            (1.0 if forgetting else EXPONENT) if exponent is None else exponent, "exponent", 0.5, 1
+        )
+        forgetting = number_within(1.0 if forgetting is None else forgetting, "forgetting", 0.5, 1)
         for name, switch in (("average", average), ("restart", restart)):
             if switch not in (None, True, False):
                 raise InputError(f"{name} is {switch!r}. Give True or False.")

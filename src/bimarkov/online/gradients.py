@@ -13,13 +13,16 @@ from bimarkov.models.base import Model
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.online.event_feed import EventFeed
 from bimarkov.online.feed import Feed, Needs
-from bimarkov.online.learner import START_AFTER, Learner, number
+from bimarkov.online.learner import START_AFTER, Learner, number_within
 
 MOST_PARAMETERS = 2048
 
 
 def _shared_options(warm_up: int, leeway: float) -> dict[str, float]:
-    return {"warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53), "leeway": number(leeway, "leeway", 1, 1e30)}
+    return {
+        "warm_up": checks.whole_number(warm_up, "warm_up", 0, 2**53),
+        "leeway": number_within(leeway, "leeway", 1, 1e30),
+    }
 
 
 def _feed_within(start: Model, needs: Needs, leeway: float) -> EventFeed:
@@ -61,7 +64,7 @@ class ScoreRecursion(Learner):
         rng: int = 0,
         **shape: Any,
     ) -> None:
-        options = {"ridge": number(ridge, "ridge", 0), **_shared_options(warm_up, leeway)}
+        options = {"ridge": number_within(ridge, "ridge", 0), **_shared_options(warm_up, leeway)}
         self._begin(start, options, start_after, rng, shape)
 
     def _prepared(self, start: Model) -> Feed[Any]:
@@ -113,8 +116,8 @@ class RydenRecursion(Learner):
         **shape: Any,
     ) -> None:
         options = {
-            "gain": number(gain, "gain", 0),
-            "exponent": number(exponent, "exponent", 0.5, 1),
+            "gain": number_within(gain, "gain", 0),
+            "exponent": number_within(exponent, "exponent", 0.5, 1),
             "block": checks.whole_number(block, "block", 2, 2**22),
             **_shared_options(warm_up, leeway),
         }

@@ -16,7 +16,7 @@ from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.encoding import Arrays
 from bimarkov.online.feed import Feed
-from bimarkov.online.opening import Opening, fields_of, joined
+from bimarkov.online.opening import Opening, fields_of, one_record
 from bimarkov.online.stream import Stream
 
 START_AFTER = 2000
@@ -39,7 +39,7 @@ class History(NamedTuple):
         return np.array([model.free[checks.choice(name, "name", free)] for model in self.models])
 
 
-def number(value: Any, name: str, above: float, most: float = math.inf) -> float:
+def number_within(value: Any, name: str, above: float, most: float = math.inf) -> float:
     """A finite number in a range that is open below."""
     if not isinstance(value, Real) or not (above < float(value) <= most and math.isfinite(value)):
         raise InputError(
@@ -85,7 +85,7 @@ class Learner(Stream, ABC):
         """A learner that has taken the pieces. It takes no step among those that its start was fitted to."""
         warm_up = max(self._own_options["warm_up"] or 0, opening.wanted)
         learner = type(self)(start, **self._own_options | {"warm_up": warm_up})  # type: ignore[call-arg]
-        learner._take(joined(pieces), reports)
+        learner._take(one_record(pieces), reports)
         return learner
 
     def _take(self, data: Any, reports: list[Floats] | None) -> None:
@@ -106,7 +106,7 @@ class Learner(Stream, ABC):
         if not opening.pieces:
             raise InputError("The learner has no model yet. Give it some observations first.")
         if self._early is None or self._early[0] != len(opening.pieces):
-            start = opening.fitted(joined(opening.pieces))
+            start = opening.fitted(one_record(opening.pieces))
             self._early = len(opening.pieces), self._after_opening(start, opening, opening.pieces)._live
         return self._early[1]
 
@@ -162,7 +162,7 @@ class Learner(Stream, ABC):
     def snapshot(self) -> tuple[Model | str, dict[str, Any]]:
         if (opening := self._opening) is None:
             return super().snapshot()
-        return opening.family, fields_of(joined(opening.pieces)) if opening.pieces else {}
+        return opening.family, fields_of(one_record(opening.pieces)) if opening.pieces else {}
 
     def _restore(self, state: dict[str, Any]) -> None:
         if self._opening is None:

@@ -48,14 +48,14 @@ class Opening:
             raise InputError(f"A stream of the family {self.family!r} cannot use {piece!r}. Give it {wanted}.")
         if self.kind is Series and self.shape.get("channel") == "poisson":
             Poisson([1]).samples(piece.values, np.array([0, len(piece)]))
-        joined([*self.pieces[-1:], piece])
+        one_record([*self.pieces[-1:], piece])
         return piece
 
     def add(self, piece: Any) -> Model | None:
         """Hold a checked chunk, or if that makes enough, return the start and hold nothing new."""
         wanted, count = self.wanted, self.count + len(piece)
         while count > wanted:  # one more, since the last dwell may be unfinished
-            first = head(joined([*self.pieces, piece]), wanted)
+            first = head(one_record([*self.pieces, piece]), wanted)
             if wanted >= MOST_HELD or _changes(first) >= min(FEWEST_CHANGES, self.wanted // 4):
                 model, self.wanted = self.fitted(first), wanted
                 return model
@@ -79,7 +79,7 @@ class Opening:
         return model.with_free(free)
 
 
-def joined(pieces: list[Any]) -> Record:
+def one_record(pieces: list[Any]) -> Record:
     """Chunks of one stream as a single record."""
     if isinstance(pieces[0], Series):
         return Series(end_to_end(pieces)[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats
 from bimarkov.data import Series
-from bimarkov.data.checks import floats, require, span
+from bimarkov.data.checks import floats, require_each, span
 from bimarkov.errors import InputError
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options, option
@@ -35,7 +35,7 @@ class Probes:
         if series.values.ndim != 1:
             raise InputError(f"delays has the shape {series.values.shape}. Give one delay for each probe.")
         delays = floats(series.values, "delays")
-        require(delays, lambda x: ~(x < 0), "delays", "A delay cannot be negative. Use NaN for a lost probe.")
+        require_each(delays, lambda x: ~(x < 0), "delays", "A delay cannot be negative. Use NaN for a lost probe.")
         self.delays: Floats = delays if timeout is None else np.where(delays > span(timeout, "timeout"), np.nan, delays)
         steps = np.arange(len(delays), dtype=np.float64)
         self.times: Floats = span(interval, "interval") * steps if series.gaps is None else np.cumsum(series.gaps)

@@ -20,7 +20,7 @@ from bimarkov.models.diffusions.clouds import Cloud
 from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.laws import Law
 from bimarkov.models.diffusions.mesh import LEAK, GridTooLargeError, Layout, Mesh
-from bimarkov.models.diffusions.observations import Sensor, Steps, joined
+from bimarkov.models.diffusions.observations import Sensor, Steps, extended
 from bimarkov.models.diffusions.terrain import Terrain
 
 TOLERANCE = 0.003
@@ -118,7 +118,7 @@ class GridSolver:
         mesh = self._meshes[0]
         vector = self._origin.on(mesh.nodes)
         found = vector @ self._margins > EDGE_MASS
-        for steps in reduce(joined, [*self._newer, step], self._older):
+        for steps in reduce(extended, [*self._newer, step], self._older):
             for cloud in mesh.smooth(vector, steps):
                 found |= self._at_ends(cloud).any(axis=0)
                 if cloud.first + len(cloud.masses) == len(steps):
@@ -151,7 +151,7 @@ class GridSolver:
 
     def _accept(self, steps: Steps, vectors: list[Floats]) -> None:
         self._vectors, self.done = vectors, self.done + len(steps)
-        self._newer = joined(self._newer, steps)
+        self._newer = extended(self._newer, steps)
         if self.done % MEMORY == 0:
             if self._mark:
                 self._origin = _spread_out(*self._mark)

@@ -96,7 +96,7 @@ def given_law(initial: Any, bounds: Floats) -> Law | VectorLaw:
     return law
 
 
-def stationary_law(terrain: Terrain) -> Law | None:
+def settled_law(terrain: Terrain) -> Law | None:
     """The law that the diffusion settles to, if there is one."""
     law = Law.of_density(terrain.log_stationary, terrain.points)
     is_absorbed = law is not None and law.masses[np.abs(law.points) < 1e-50].sum() > 1e-2

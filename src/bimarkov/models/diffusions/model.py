@@ -20,7 +20,7 @@ from bimarkov.models import checks
 from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.functions import StateFunction
 from bimarkov.models.diffusions.grid import OutgrownError
-from bimarkov.models.diffusions.laws import Law, VectorLaw, given_law, standard_law, stationary_law
+from bimarkov.models.diffusions.laws import Law, VectorLaw, given_law, settled_law, standard_law
 from bimarkov.models.diffusions.observations import MOST_STEPS, Observed, Sensor
 from bimarkov.models.diffusions.posterior import Posterior
 from bimarkov.models.diffusions.solvers import SAMPLE, Parts, Settings, settled_mesh, start_solver
@@ -239,7 +239,7 @@ def _build(functions: Mapping[str, StateFunction], dt: float, noise: float, init
     else:
         terrain = Terrain(drift, volatility, bounds, None if law is None else float(law.quantile(0.5)))
         if law is None:
-            law = stationary_law(terrain)
+            law = settled_law(terrain)
             law, is_stationary = law or standard_law(terrain), law is not None
         law = _within(law, terrain.walls)
     sample = law.sample(SAMPLE, np.random.default_rng(0))

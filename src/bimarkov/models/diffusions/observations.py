@@ -48,7 +48,7 @@ class Steps:
         return Steps(self.width, self.terms[part], self.constants[part], self.is_forecast)
 
 
-def joined(parts: list[Steps], steps: Steps) -> list[Steps]:
+def extended(parts: list[Steps], steps: Steps) -> list[Steps]:
     """The parts and then some more steps, which join the last part if they have its width."""
     if not parts or parts[-1].width != steps.width:
         return [*parts, steps]
