@@ -8,7 +8,7 @@ from numba import njit
 
 from benchmarks.harness import one_thread, print_grid
 from benchmarks.series import MILLION, hmm
-from bimarkov.data import Series
+from bimarkov.data.series import Series
 from bimarkov.engine.lanes import WIDTH, greatest, plain
 
 TURNS = 20_000_000

@@ -4,7 +4,10 @@ from bimarkov.analysis.canonical import CanonicalForm, canonical_form, minimal_o
 from bimarkov.analysis.embedding import Embedding, embed
 from bimarkov.analysis.equivalence import equivalent
 from bimarkov.analysis.residuals import Residuals, residuals
-from bimarkov.data import Arrivals, Counts, Dwells, Series
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.series import Series
 from bimarkov.errors import (
     ConstraintError,
     ConvergenceWarning,

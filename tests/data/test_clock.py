@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from bimarkov.data import Arrivals, clock
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.ticks import clock
 from bimarkov.errors import InputError
 
 

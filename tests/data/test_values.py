@@ -10,7 +10,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from bimarkov.data import Arrivals, Counts, Dwells, Series, as_records
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import as_records
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 
 EXAMPLES = [

@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bimarkov as bm
-from bimarkov.data import clock
-from bimarkov.data.clock import busy_ticks
+from bimarkov.data.ticks import busy_ticks, clock
 from bimarkov.errors import InputError
 from bimarkov.fitting.excerpts import excerpts
 from families import CASES

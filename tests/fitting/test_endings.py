@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bimarkov as bm
-from bimarkov.data import as_records
+from bimarkov.data.records import as_records
 from bimarkov.fitting.excerpts import screening_sample
 from bimarkov.models.encoding import Encoding
 from families import CASES

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bimarkov as bm
-from bimarkov.data import as_records
+from bimarkov.data.records import as_records
 from bimarkov.fitting.wild import find_wild
 
 TRUTH = bm.HiddenChain(bm.DiscreteChain([[0.95, 0.05], [0.1, 0.9]]), bm.Gaussian([0, 3], [1, 0.5]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bimarkov as bm
-from bimarkov.data import as_records
+from bimarkov.data.records import as_records
 from bimarkov.fitting.order.splitting import splits
 from bimarkov.fitting.starts import draw_starts
 from families import CASES

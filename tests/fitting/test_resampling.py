@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import brentq
 
 import bimarkov as bm
-from bimarkov.data import as_records
+from bimarkov.data.records import as_records
 from bimarkov.fitting.uncertainty.replicas import outlines
 from families import CASES
 

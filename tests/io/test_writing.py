@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from bimarkov.data import Arrivals, Counts, Dwells, as_records
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import as_records
 from bimarkov.errors import InputError
 from bimarkov.io import read, replacing, write, write_columns
 

@@ -17,7 +17,12 @@ from bimarkov.analysis.memory import Curves
 from bimarkov.analysis.residuals import Residuals, own_stream, residuals
 from bimarkov.analysis.words import not_a_model
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Arrivals, Counts, Dwells, Series, as_records, clock
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import as_records
+from bimarkov.data.series import Series
+from bimarkov.data.ticks import clock
 from bimarkov.errors import InputError
 from bimarkov.models.channels import Categorical, Poisson
 from bimarkov.models.hidden import HiddenChain

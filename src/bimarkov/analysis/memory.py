@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Arrivals
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.discrete_chain import DiscreteChain

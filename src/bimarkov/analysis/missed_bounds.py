@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bimarkov.analysis.bounds import Bounds, Parts
-from bimarkov.data import Dwells
+from bimarkov.data.dwells import Dwells
 from bimarkov.models.continuous_chain import LevelModel
 
 if TYPE_CHECKING:

@@ -13,7 +13,10 @@ from bimarkov.analysis.goodness import Goodness, goodness
 from bimarkov.analysis.sample_bounds import of_samples
 from bimarkov.analysis.words import not_a_model
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Counts, Dwells, as_records, clock
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import as_records
+from bimarkov.data.ticks import clock
 from bimarkov.models import checks
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.base import Model

@@ -10,7 +10,7 @@ from scipy.special import ndtr, pdtr, softmax
 from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, grid_step, mixed, pieces, preceding, waited
 from bimarkov.analysis.words import process_of
 from bimarkov.arrays import Floats
-from bimarkov.data import Series
+from bimarkov.data.series import Series
 from bimarkov.engine.wait import Wait
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian, Poisson
 from bimarkov.models.channels.emissions import present

@@ -9,8 +9,11 @@ import numpy as np
 from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, preceding, waited
 from bimarkov.analysis.words import process_of
 from bimarkov.arrays import Flags, Floats, Integers
-from bimarkov.data import Arrivals, Counts, Dwells, Series
-from bimarkov.data.clock import busy_ticks
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.series import Series
+from bimarkov.data.ticks import busy_ticks
 from bimarkov.engine.counting import CountTable
 from bimarkov.engine.powers import Power
 from bimarkov.engine.precision import narrow

@@ -7,7 +7,10 @@ import numpy as np
 from bimarkov.cli.flags import AS_FOUND, Files, ModelFile, Output, Switch, TableFlags, number_list
 from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import Columns, check_table_output, stacked, state_columns
-from bimarkov.data import Arrivals, Counts, Dwells, Series
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io import write_columns
 from bimarkov.models import checks

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from bimarkov.cli.inputs import Data
-from bimarkov.data import Arrivals, Series
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import chunks
+from bimarkov.data.series import Series
 
 ONLY_FOR_HIDDEN = {"levels", "channel", "covariance", "lags", "dt"}
 MOST_CODED_LEVELS = 10  # a column "level" with more different numbers holds readings, such as signal levels

@@ -13,7 +13,8 @@ from bimarkov.cli.outputs import note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting.transition_counts import fit_generator
 from bimarkov.io.matrices import read_matrix
-from bimarkov.report.tables import matrix, printable
+from bimarkov.report.tables import matrix
+from bimarkov.words import printable
 
 Kind = Literal["probabilities", "percentages", "counts"]
 

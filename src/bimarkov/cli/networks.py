@@ -13,7 +13,7 @@ from bimarkov.io import to_document, write
 from bimarkov.io.writing import require_csv_name
 from bimarkov.models import checks
 from bimarkov.report.figures import save_charts
-from bimarkov.report.tables import counted
+from bimarkov.words import counted
 
 
 def probes(

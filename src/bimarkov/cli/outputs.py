@@ -14,8 +14,8 @@ from bimarkov.io.model_files import to_json
 from bimarkov.io.writing import require_csv_name
 from bimarkov.models.levels import level_of_states
 from bimarkov.report.figures import picture_format
-from bimarkov.report.tables import printable
 from bimarkov.report.text import state_names
+from bimarkov.words import printable
 
 Columns = dict[str, Any]
 

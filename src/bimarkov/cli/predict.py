@@ -12,7 +12,7 @@ from bimarkov.io import write_columns
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.channels.base import Forecast
 from bimarkov.models.hidden import HiddenChain
-from bimarkov.report.tables import printable
+from bimarkov.words import printable
 
 
 def predict(

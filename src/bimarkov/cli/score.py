@@ -5,7 +5,7 @@ from typing import Any
 from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelFile, Switch, TableFlags
 from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import print_json
-from bimarkov.data import as_records
+from bimarkov.data.records import as_records
 from bimarkov.report.tables import arrays
 from bimarkov.report.text import describe_score
 

@@ -10,7 +10,7 @@ from bimarkov.arrays import Floats
 from bimarkov.cli.flags import ModelFile, Output
 from bimarkov.cli.inputs import load_process
 from bimarkov.cli.outputs import check_table_output, path_columns
-from bimarkov.data import Arrivals
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.io import load, read, write, write_columns
 from bimarkov.io.writing import time_column

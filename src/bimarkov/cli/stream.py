@@ -16,7 +16,9 @@ from bimarkov.cli.stream_lines import Layout
 from bimarkov.cli.stream_output import Reporter
 from bimarkov.cli.stream_run import Run
 from bimarkov.cli.stream_sensing import Calls, ScanLayout
-from bimarkov.data import Arrivals, Dwells, Series
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts import FAMILIES
 from bimarkov.io import load

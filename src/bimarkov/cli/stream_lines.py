@@ -14,7 +14,8 @@ import numpy as np
 
 from bimarkov.arrays import Integers
 from bimarkov.cli.stream_top import ENOUGH, Top
-from bimarkov.data import Arrivals, Dwells
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.dwells import Dwells
 from bimarkov.errors import InputError
 from bimarkov.io.cells import MISSING, THOUSANDS, TOTAL, sort_of
 from bimarkov.io.delimiters import ONE_COLUMN, split, tied

@@ -12,8 +12,9 @@ from bimarkov.io.cells import role_of, sort_of, squeezed
 from bimarkov.io.choice import ROLES_OF_KIND, SIDE_ROLES
 from bimarkov.io.delimiters import split
 from bimarkov.io.layout import COMMENT, Layout, find_layout
-from bimarkov.io.options import PER_SECOND, Options, listed
+from bimarkov.io.options import PER_SECOND, Options
 from bimarkov.io.stamps import epoch_unit
+from bimarkov.words import listed
 
 ENOUGH = 10  # rows, to see what is typical of a column
 LONGEST = 100_000

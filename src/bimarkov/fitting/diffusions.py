@@ -22,6 +22,7 @@ from bimarkov.models.diffusions.mesh import Mesh
 from bimarkov.models.diffusions.model import Diffusion
 from bimarkov.models.diffusions.solvers import Settings, settled_mesh
 from bimarkov.report import tables
+from bimarkov.words import counted, printable
 
 CONVERGED = 1e-5  # the log-likelihood that Newton's step would still gain
 LARGE_GAIN = 1.0  # after which the grid and the information are chosen anew
@@ -143,11 +144,11 @@ class DiffusionFit:
     def summary(self) -> str:
         """The estimates and their errors, as text."""
         columns = {
-            "parameter": list(map(tables.printable, self.parameters)),
+            "parameter": list(map(printable, self.parameters)),
             "estimate": tables.numbers(self.parameters.values()),
             "standard error": tables.numbers(self.standard_errors().values()),
         }
-        head = f"log-likelihood {self.log_likelihood:.2f} on {tables.counted(self.observations, 'step')}"
+        head = f"log-likelihood {self.log_likelihood:.2f} on {counted(self.observations, 'step')}"
         return f"{head}; {self.reason}\n{tables.table(columns)}"
 
 

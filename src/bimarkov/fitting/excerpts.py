@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
-from bimarkov.data.clock import busy_ticks
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
+from bimarkov.data.ticks import busy_ticks, clock
 
 WINDOWS, WINDOW = 64, 512
 EXTREMES = 3  # windows more, at each end of a series' range

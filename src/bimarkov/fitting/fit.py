@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any
 
 from bimarkov.arrays import Seed
-from bimarkov.data import as_records
 from bimarkov.data.dead_time import require_declared_dead_time
+from bimarkov.data.records import as_records
 from bimarkov.engine import workers
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 from bimarkov.fitting.constrained.parametric import Parametric, checked_conditions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.fitting.constrained.parametric import Parametric
 from bimarkov.fitting.search import Settings
 from bimarkov.models.base import Model

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import ConvergenceWarning
 from bimarkov.fitting.constrained.equations import Region
 from bimarkov.fitting.constrained.feasible import nearest

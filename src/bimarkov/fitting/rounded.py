@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Arrivals, Dwells, Series
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.models.dwell_encoding import SPREADING
 from bimarkov.models.phase_type import samples_of

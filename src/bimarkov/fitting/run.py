@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bimarkov.arrays import Seed
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.fitting.constrained.feasible import nearest
 from bimarkov.fitting.constrained.parametric import Named, Parametric
 from bimarkov.fitting.constrained.problem import ConstrainedProblem

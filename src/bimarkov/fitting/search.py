@@ -9,7 +9,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.engine import workers
 from bimarkov.engine.shards import LEAST_SHARDED
 from bimarkov.errors import ConstraintError, FitError, InputError

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Series
 from bimarkov.data.checks import chunks
 from bimarkov.data.records import of_record
+from bimarkov.data.series import Series
 from bimarkov.models.base import Model
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.series_encoding import end_to_end

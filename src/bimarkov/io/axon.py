@@ -10,7 +10,8 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.io.extras import import_extra
-from bimarkov.io.options import listed, option
+from bimarkov.io.options import option
+from bimarkov.words import listed
 
 SIGNATURES = b"ABF ", b"ABF2"
 BLOCK, STRINGS = 512, 9  # the section of strings gives its whole size, where the others give an entry's

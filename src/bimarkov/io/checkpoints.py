@@ -8,7 +8,6 @@ import numpy as np
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.model_files import from_document, parsed, to_document, to_json
-from bimarkov.io.options import listed
 from bimarkov.online import (
     CausalStatistics,
     LindgrenHolst,
@@ -18,6 +17,7 @@ from bimarkov.online import (
     Stream,
     StreamFilter,
 )
+from bimarkov.words import listed
 
 FORMAT, VERSION = "bimarkov checkpoint", 1
 STREAMS: dict[str, Any] = {

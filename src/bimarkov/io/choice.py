@@ -8,10 +8,11 @@ import numpy as np
 
 from bimarkov.errors import InputError
 from bimarkov.io.cells import IRREGULAR_TIME, role_of, squeezed, words
-from bimarkov.io.options import Column, Kind, listed, option
+from bimarkov.io.options import Column, Kind, option
 from bimarkov.io.order import looks_ordered
 from bimarkov.io.stamps import epoch_unit, read_stamps, with_time_of_day
 from bimarkov.io.table import Table
+from bimarkov.words import listed
 
 ROLES_OF_KIND = {
     "times": ("times",),

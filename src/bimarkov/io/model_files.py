@@ -12,7 +12,6 @@ import numpy as np
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.laws import LAWS
-from bimarkov.io.options import listed
 from bimarkov.models.arrivals import BMAP, MAP, MMPP
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Gaussian, Poisson
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
@@ -21,6 +20,7 @@ from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
+from bimarkov.words import listed
 
 FORMAT, VERSION = "bimarkov model", 1
 MAX_BYTES = 2**27  # room for the largest BMAP

@@ -1,10 +1,11 @@
 """What a user can say about a file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from bimarkov.errors import InputError
+from bimarkov.words import listed
 
 Kind: TypeAlias = Literal["times", "gaps", "dwells", "counts", "series"]
 Column: TypeAlias = str | int
@@ -117,11 +118,3 @@ def option(name: str, value: str | bool | None = None) -> str:
     if isinstance(value, bool):
         return f"{name}={value} (--{'' if value else 'no-'}{flag})"
     return f'{name}="{value}" (--{flag} {value if value.isidentifier() else repr(value)})'
-
-
-def listed(words: Iterable[str], last: str = "or") -> str:
-    """Words joined as in "a, b or c"; a long list is cut short."""
-    *others, final = words
-    if len(others) > 11:
-        others, final = others[:10], f"{len(others) - 9} more"
-    return f"{', '.join(others)} {last} {final}" if others else final

@@ -10,8 +10,8 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.io.logs import Log
-from bimarkov.io.options import listed
 from bimarkov.io.typed_table import Typed
+from bimarkov.words import listed
 
 SIGNATURE = re.compile(
     rb"^\W*(?:PING6?[ (].*bytes|Pinging .* bytes|Reply from .*bytes=)|bytes from .*seq=\d|no answer yet for icmp_seq",

@@ -10,10 +10,11 @@ from bimarkov.errors import InputError
 from bimarkov.io.axon import Sweeps
 from bimarkov.io.choice import Choice, choose
 from bimarkov.io.opening import open_source
-from bimarkov.io.options import KINDS, Column, Kind, Options, listed
+from bimarkov.io.options import KINDS, Column, Kind, Options
 from bimarkov.io.recordings import Intervals
 from bimarkov.io.records import Records
 from bimarkov.io.table import Table
+from bimarkov.words import listed
 
 UNITS = {"times": "gaps", "gaps": "gaps", "dwells": "dwells", "counts": "counts", "series": "samples"}
 

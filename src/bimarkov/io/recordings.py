@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells, as_records
-from bimarkov.data.dwells import resolved
+from bimarkov.data.dwells import Dwells, resolved
+from bimarkov.data.records import as_records
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.content import decoded

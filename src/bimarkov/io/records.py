@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
-from bimarkov.data import Arrivals, Counts, Dwells, Series
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import EntryError
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io.choice import Choice, named
 from bimarkov.io.options import PER_SECOND, option

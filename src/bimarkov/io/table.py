@@ -13,7 +13,8 @@ from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.errors import InputError
 from bimarkov.io.cells import MISSING, SPACES, Sort, role_of, sort_of_column, squeezed
 from bimarkov.io.database import literal
-from bimarkov.io.options import Column, Kind, Options, listed, option
+from bimarkov.io.options import Column, Kind, Options, option
+from bimarkov.words import listed
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

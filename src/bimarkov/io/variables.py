@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from bimarkov.errors import InputError
 from bimarkov.io.extras import import_extra
 from bimarkov.io.layout import check_width
-from bimarkov.io.options import Options, listed, option
+from bimarkov.io.options import Options, option
 from bimarkov.io.typed_table import Typed, check_entries
+from bimarkov.words import listed
 
 MATLAB_NUMBERS = (b"double", b"single", b"int", b"uint", b"logical")
 

@@ -11,7 +11,8 @@ from bimarkov.io.cells import sort_of
 from bimarkov.io.content import Text, check_size
 from bimarkov.io.extras import import_extra
 from bimarkov.io.layout import check_width
-from bimarkov.io.options import Options, listed, option
+from bimarkov.io.options import Options, option
+from bimarkov.words import listed
 
 
 def read_xlsx(content: bytes, name: str, options: Options) -> Text:

@@ -15,7 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bimarkov.data import Arrivals, Counts, Dwells, Record, as_records
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record, as_records
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.cells import IRREGULAR_TIME, MONTH, TOTAL, sort_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Arrivals
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.records import of_record
 from bimarkov.engine.job import GRADIENT
 from bimarkov.engine.spectral import Spectral

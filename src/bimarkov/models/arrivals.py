@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Arrivals, Counts, Record, clock
-from bimarkov.data.counts import interval_width
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts, interval_width
+from bimarkov.data.records import Record
+from bimarkov.data.ticks import clock
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrival_encoding import ArrivalEncoding

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Record, as_records
+from bimarkov.data.records import Record, as_records
 from bimarkov.engine.job import DECODE, FILTER, LIKELIHOOD, SMOOTH
 from bimarkov.engine.stationary import stationary
 from bimarkov.errors import InputError

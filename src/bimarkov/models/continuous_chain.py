@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells, Record
 from bimarkov.data.checks import span
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.models import checks, levels
 from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Arrivals, Counts
-from bimarkov.data.arrivals import ON_EDGE
+from bimarkov.data.arrivals import ON_EDGE, Arrivals
 from bimarkov.data.checks import chunks
-from bimarkov.data.clock import BusyTicks, busy_ticks
+from bimarkov.data.counts import Counts
 from bimarkov.data.records import of_record
+from bimarkov.data.ticks import BusyTicks, busy_ticks
 from bimarkov.engine.counting import CountTable
 from bimarkov.engine.gather import Gather
 from bimarkov.engine.precision import Numbers, widen

@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Dwells, Record, Series
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
 from bimarkov.engine.stationary import stationary_pullback
 from bimarkov.models import checks, levels
 from bimarkov.models.channels import Categorical

@@ -9,8 +9,9 @@ from typing import Any, Self, cast
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Record, Series, as_records
 from bimarkov.data.checks import span
+from bimarkov.data.records import Record, as_records
+from bimarkov.data.series import Series
 from bimarkov.engine.exponential import Exponential
 from bimarkov.errors import InputError
 from bimarkov.models import checks

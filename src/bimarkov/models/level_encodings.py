@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Dwells, Series
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
+from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import of_record
+from bimarkov.data.series import Series
 from bimarkov.engine.job import DECODE
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.powers import Power

@@ -10,8 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Arrivals, Record, Series
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import spans
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
 from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.wait import Wait
 from bimarkov.errors import InputError

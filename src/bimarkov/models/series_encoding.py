@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Series
+from bimarkov.data.series import Series
 from bimarkov.engine.emission import Emit
 from bimarkov.engine.job import DECODE, SMOOTH
 from bimarkov.engine.lookup import Lookup

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Record, Series, as_records
+from bimarkov.data.records import Record, as_records
+from bimarkov.data.series import Series
 from bimarkov.engine.job import DECODE, LIKELIHOOD
 from bimarkov.engine.simulation import simulate_steps
 from bimarkov.errors import InputError

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Series
+from bimarkov.data.series import Series
 from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Arrivals, Dwells, Record
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
 from bimarkov.engine.causal_events import NO_MOVE, take_events, ties_run_away
 from bimarkov.engine.causal_pairs import LANES
 from bimarkov.errors import InputError

@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Arrivals, Dwells, Record, Series
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.starts import FAMILIES

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Record, Series
 from bimarkov.data.checks import LARGEST_WHOLE
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
 from bimarkov.engine.causal_series import LANES, TILE, take_samples
 from bimarkov.engine.online_steps import CATEGORICAL, NORMAL, OBSERVED, POISSON, SUPPLIED
 from bimarkov.errors import InputError

@@ -12,7 +12,8 @@ import numpy as np
 from numba import typeof
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Arrivals, Dwells
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.dwells import Dwells
 from bimarkov.errors import InputError
 from bimarkov.models.base import Model
 from bimarkov.models.channels.base import Forecast

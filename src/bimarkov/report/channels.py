@@ -6,7 +6,8 @@ import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.models.channels import Brownian, Categorical, Channel, Gaussian, Poisson
-from bimarkov.report.tables import WIDEST_MATRIX, counted, matrix, number, numbers, printable, shares, table
+from bimarkov.report.tables import WIDEST_MATRIX, matrix, number, numbers, shares, table
+from bimarkov.words import counted, printable
 
 
 def channel_sections(channel: Channel, heading: str, names: list[str]) -> Iterator[str]:

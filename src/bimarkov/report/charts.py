@@ -8,14 +8,14 @@ from scipy.special import betaincinv, ndtr, ndtri
 from bimarkov.analysis.comparison import Comparison
 from bimarkov.analysis.memory import Curves
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells
+from bimarkov.data.dwells import Dwells
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.stepped import SteppedModel
 from bimarkov.report.chart import COLOURS, DATA, GREY, MODEL, Chart, Mark, bars
-from bimarkov.report.tables import shortened
 from bimarkov.report.text import state_names
+from bimarkov.words import shortened
 
 QUANTILES, SHOWN, STRETCHES, MOST_TICKS = 150, 300, 60, 12
 

@@ -17,8 +17,9 @@ from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.report.chart import COLOURS
 from bimarkov.report.markup import tag
-from bimarkov.report.tables import number, shares, shortened
+from bimarkov.report.tables import number, shares
 from bimarkov.report.text import state_names
+from bimarkov.words import shortened
 
 MOST_STATES, MOST_ARROWS, MOST_LABELS = 10, 30, 14
 FAINT = 1e-4  # a move with less than this share of its state's total is left out

@@ -10,8 +10,9 @@ import numpy as np
 from bimarkov.applications.ion_channels import MechanismFit, Patch
 from bimarkov.models.missed.laws import Components
 from bimarkov.report.review import estimate_columns
-from bimarkov.report.tables import counted, number, shares, shortened, table
+from bimarkov.report.tables import number, shares, table
 from bimarkov.report.text import describe_ending, describe_score
+from bimarkov.words import counted, shortened
 
 MS = 1e3
 LEVELS = {"open": 1, "shut": 0}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
-from bimarkov.report.tables import counted
+from bimarkov.words import counted
 
 MOST_ROWS = 300
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from bimarkov.applications.networks import DelayModel, LossModel, Probes, Profile
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells
+from bimarkov.data.dwells import Dwells
 from bimarkov.report.chart import COLOURS, DATA, GREY, MODEL, Chart, Mark
-from bimarkov.report.tables import counted, number, numbers, shares, table
+from bimarkov.report.tables import number, numbers, shares, table
+from bimarkov.words import counted
 
 MS, PROBES_SHOWN = 1000, 600
 

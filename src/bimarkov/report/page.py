@@ -18,8 +18,8 @@ from bimarkov.report.markup import html, paragraphs, tag
 from bimarkov.report.review import Review
 from bimarkov.report.summary import titled
 from bimarkov.report.svg import figure
-from bimarkov.report.tables import counted, shortened
 from bimarkov.report.text import describe
+from bimarkov.words import counted, shortened
 
 MOST_LEVELS, MOST_CONDITIONS, MOST_LINES, LONGEST_LINE, LONGEST_TEXT = 6, 8, 20, 2000, 50_000
 FEWEST_STAYS = 20  # a histogram of fewer would mislead

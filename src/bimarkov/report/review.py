@@ -14,9 +14,10 @@ from bimarkov.errors import ConvergenceWarning, InputError
 from bimarkov.fitting.excerpts import excerpts
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.uncertainty.estimates import Estimate
-from bimarkov.report.tables import counted, number, shortened
+from bimarkov.report.tables import number
 from bimarkov.report.text import describe_ending, describe_score, order_columns, sections
 from bimarkov.report.verdict import Verdict, p_value, verdict
+from bimarkov.words import counted, shortened
 
 STRETCHES, STRETCH = 8, 2**14  # what is examined of data that are more than twice as long
 MOST_WITH_ERRORS = 400  # parameters; each costs two sweeps

@@ -8,7 +8,8 @@ import numpy as np
 from bimarkov.applications.spectrum import Curve, Sensor
 from bimarkov.arrays import Floats
 from bimarkov.report.chart import COLOURS, DATA, MODEL, Chart, Mark
-from bimarkov.report.tables import counted, number, shares, table
+from bimarkov.report.tables import number, shares, table
+from bimarkov.words import counted
 
 FALSE_ALARMS = (0.01, 0.02, 0.05, 0.1, 0.2)
 SLOTS_SHOWN, MEGA = 300, 1e6

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from bimarkov.arrays import Floats
+from bimarkov.words import counted
 
 MOST_ROWS = 40
 WIDEST_MATRIX = 10  # columns; a wider one becomes a list of its largest entries
@@ -27,18 +27,6 @@ def numbers(values: Iterable[float]) -> list[str]:
 def shares(values: Iterable[float]) -> list[str]:
     """Percentages, with enough digits that only zero shows as zero."""
     return [f"{100 * value:.1f}%" if value >= 0.01 else f"{100 * value:.2g}%" for value in values]
-
-
-def printable(label: Any) -> str:
-    """A user's text, with anything that a terminal would act on spelled out."""
-    if (text := str(label)).isprintable():
-        return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 phase" and "3 phases"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def table(columns: Mapping[str, Sequence[str]], most: int | None = MOST_ROWS) -> str:
@@ -74,9 +62,3 @@ def arrays(title: str, named: Mapping[str, Floats]) -> str:
     entries = [(name, *entry) for name, values in named.items() for entry in np.ndenumerate(values)]
     names = [f"{name}{list(index) or ''}" for name, index, _ in entries]
     return f"{title}\n{table({'entry': names, 'value': [f'{value + 0.0:.6g}' for *_, value in entries]}, most=None)}"
-
-
-def shortened(label: Any, most: int = 30) -> str:
-    """A user's text, printable and with its middle cut out if it is long."""
-    text = printable(label)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"

@@ -24,7 +24,8 @@ from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.report.channels import channel_sections
-from bimarkov.report.tables import counted, matrix, number, numbers, printable, shares, table
+from bimarkov.report.tables import matrix, number, numbers, shares, table
+from bimarkov.words import counted, printable
 
 
 def describe(model: Described) -> str:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from bimarkov.analysis.goodness import Check, Goodness
-from bimarkov.report.tables import counted
+from bimarkov.words import counted
 
 LEVEL = 0.05
 FEWEST = 30  # residuals; a test of fewer passes nearly anything

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Dwells, Series, as_records
 from bimarkov.data.checks import span
-from bimarkov.data.dwells import resolved
+from bimarkov.data.dwells import Dwells, resolved
+from bimarkov.data.records import as_records
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit

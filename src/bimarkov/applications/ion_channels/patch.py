@@ -11,7 +11,9 @@ import numpy as np
 
 from bimarkov.applications.ion_channels.idealising import Idealisation, idealise
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells, Series, as_records
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import as_records
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io import read_table
 from bimarkov.models import checks

@@ -8,7 +8,7 @@ import numpy as np
 
 from bimarkov.applications.networks.probes import Probes
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Series
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit

@@ -8,7 +8,7 @@ import numpy as np
 from bimarkov.analysis import memory
 from bimarkov.analysis.goodness import autocorrelation
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Arrivals
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.io.cells import squeezed

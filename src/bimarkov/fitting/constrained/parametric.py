@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.fitting.constrained.equations import Region, slopes
 from bimarkov.fitting.constrained.space import Space, Spot, precisions, units_from

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import FitError, ImpossibleDataError, InputError
 from bimarkov.fitting.excerpts import longer_sample, screening_sample
 from bimarkov.fitting.job import Job

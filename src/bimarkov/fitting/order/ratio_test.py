@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.fitting.job import Job
 from bimarkov.fitting.order.choice import grow

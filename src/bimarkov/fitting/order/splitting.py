@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.fitting.starts.hidden import known_samples
 from bimarkov.models.channels import Categorical, Channel
 from bimarkov.models.continuous import hollow

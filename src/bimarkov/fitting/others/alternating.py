@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data import Dwells, Record, as_records
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record, as_records
 from bimarkov.engine.jit import kernel
 from bimarkov.engine.job import GRADIENT, LIKELIHOOD, SCORE
 from bimarkov.engine.stage import Stage

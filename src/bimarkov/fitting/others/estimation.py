@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import ConvergenceWarning, InputError
 from bimarkov.fitting.excerpts import excerpts
 from bimarkov.fitting.starts import draw_starts

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Arrivals, as_records
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import chunks
+from bimarkov.data.records import as_records
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrivals import MAP, MMPP

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Seed
-from bimarkov.data import Arrivals, Dwells, Record, as_records, clock
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import span
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record, as_records
+from bimarkov.data.ticks import clock
 from bimarkov.errors import FitError, InputError
 from bimarkov.fitting.climb import Climb
 from bimarkov.fitting.excerpts import part

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts import arrivals, discrete, dwells, hidden
 from bimarkov.fitting.starts.drawing import Drawer, start_count

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Arrivals, Counts, Record, clock
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import chunks
-from bimarkov.data.clock import busy_ticks
+from bimarkov.data.counts import Counts
+from bimarkov.data.records import Record
+from bimarkov.data.ticks import busy_ticks, clock
 from bimarkov.errors import InputError
 from bimarkov.fitting.others.moments import match_moments
 from bimarkov.fitting.starts.drawing import (

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells, Series
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
+from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import place_among
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts.drawing import Drawer, phase_counts, shares, spread_rates, to_others
 from bimarkov.models import checks

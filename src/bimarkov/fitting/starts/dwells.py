@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Dwells, Record
 from bimarkov.data.checks import chunks
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts.drawing import (
     Drawer,

@@ -10,8 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Record, Series
 from bimarkov.data.checks import chunks, span
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.climb import Climb
 from bimarkov.fitting.progress import Progress

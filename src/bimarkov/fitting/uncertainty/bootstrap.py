@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Record
+from bimarkov.data.records import Record
 from bimarkov.errors import ConvergenceWarning, FitError, InputError
 from bimarkov.fitting.constrained.feasible import revived
 from bimarkov.fitting.constrained.parametric import Parametric

@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data import Arrivals, Counts, Dwells, Record, Series, clock
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
+from bimarkov.data.dwells import Dwells
+from bimarkov.data.records import Record
+from bimarkov.data.series import Series
+from bimarkov.data.ticks import clock
 from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import BMAP, ArrivalModel

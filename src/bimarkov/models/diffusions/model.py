@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bimarkov.arrays import Floats, Seed
-from bimarkov.data import Arrivals, Counts
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.checks import span
+from bimarkov.data.counts import Counts
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 from bimarkov.models import checks

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import gammaln
 
 from bimarkov.arrays import Flags, Floats
-from bimarkov.data import Arrivals, Counts, as_records
-from bimarkov.data.arrivals import ON_EDGE, edges_crossed
+from bimarkov.data.arrivals import ON_EDGE, Arrivals, edges_crossed
+from bimarkov.data.counts import Counts
+from bimarkov.data.records import as_records
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.models.diffusions.functions import StateFunction

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.data import Arrivals, Counts
+from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.counts import Counts
 from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models import checks
 from bimarkov.models.diffusions.clouds import Solver

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Arrivals
+from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.diffusions.clouds import Cloud, Solver

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
-from bimarkov.data import Dwells
+from bimarkov.data.dwells import Dwells
 from bimarkov.engine.interpolated import Interpolated
 from bimarkov.engine.job import DECODE, FILTER, GRADIENT
 from bimarkov.engine.lookup import Lookup
