@@ -34,7 +34,12 @@ class Start(NamedTuple):
     """The law of the first state, and the map from a gradient for it to gradients for the parameters behind it."""
 
     law: Floats
-    pull_back: Callable[[Floats], Arrays]
+    pull_back: Callable[[Floats], Arrays] = lambda _: {}
+
+    @classmethod
+    def of(cls, model: M, stationary: Callable[[M], Start]) -> Start:
+        """The model's own initial law if it has one, and otherwise its stationary start."""
+        return stationary(model) if model.initial is None else cls(model.initial)
 
 
 @dataclass(frozen=True)
@@ -177,7 +182,7 @@ class Encoding(ABC, Generic[M]):
         return result
 
     def start(self, model: M) -> Start:
-        return self.stationary_start(model) if model.initial is None else Start(model.initial, lambda _: {})
+        return Start.of(model, self.stationary_start)
 
     def start_score(self, law: Floats, first_states: Floats) -> float:
         """The term of EM's objective that comes from the first state."""

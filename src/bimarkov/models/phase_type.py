@@ -43,7 +43,7 @@ class _SampleEncoding(DwellEncoding):
     takes_initial = False
 
     def stationary_start(self, model: ContinuousModel) -> Start:
-        return Start(model.free["alpha"], lambda _: {})
+        return Start(model.free["alpha"])
 
     def findings(self, model: ContinuousModel, outcome: Outcome) -> Findings:
         for_jump, for_wait = outcome.gradient

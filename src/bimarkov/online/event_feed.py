@@ -169,7 +169,7 @@ class EventFeed(Feed[ContinuousModel]):
             w.lasting[:], w.inbox[0] = before, 0.0
 
     def stationary_start(self, model: ContinuousModel) -> Start:
-        return Start(model.free["alpha"], lambda _: {}) if self._renews else model.start_at_jump()
+        return Start(model.free["alpha"]) if self._renews else model.start_at_jump()
 
     def predict(self, model: ContinuousModel, state: Floats, horizon: Any) -> Floats:
         time = checks.non_negative(checks.numbers(horizon, "horizon", ()), "horizon", "A horizon")

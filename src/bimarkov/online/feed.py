@@ -93,7 +93,7 @@ class Feed(ABC, Generic[M]):
         box = max(1, min(BOX_ROWS, BOX_ENTRIES // max(fields["row_length"], n + 1)))
         history = np.zeros((needs.learns * max(8, min(HISTORY_ROWS, HISTORY_ENTRIES // len(values))), len(values) + 1))
         history[:1, 1:] = values
-        law = self.first_law(self.start).law
+        law = Start.of(self.start, self.stationary_start).law
         with np.errstate(divide="ignore"):
             law = np.where(np.log(law) > LOG_TINY, law, np.log(law))
         self.w = Workspace(
@@ -162,9 +162,6 @@ class Feed(ABC, Generic[M]):
     @abstractmethod
     def tamed(self, rows: Floats, wild: Any) -> Floats:
         """The rows, with the wild ones made harmless."""
-
-    def first_law(self, model: M) -> Start:
-        return self.stationary_start(model) if model.initial is None else Start(model.initial, lambda _: {})
 
     def values_of(self, model: Model) -> Floats:
         return np.concatenate([*(model.free[name].ravel() for name in self.places), [1.0]])

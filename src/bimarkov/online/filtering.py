@@ -11,7 +11,7 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.domains import Rates
-from bimarkov.models.encoding import Arrays, Statistics
+from bimarkov.models.encoding import Arrays, Start, Statistics
 from bimarkov.models.levels import level_of_states
 from bimarkov.online.columns import quotient, weighted_logs
 from bimarkov.online.feed import Needs
@@ -102,7 +102,7 @@ class CausalStatistics(Stream):
     def gradient(self) -> Arrays:
         """The recursive score (7.12), in the terms of `Model.gradient`. A rate or probability of zero is held there."""
         feed, model = self._feed, self.model
-        start = feed.first_law(model)
+        start = Start.of(model, feed.stationary_start)
         with feed.now():
             gradient = {name: found.gradient for name, found in feed.evidence(model, feed.totals).items()}
             possible = self._first_level()
@@ -126,6 +126,6 @@ class CausalStatistics(Stream):
         if type(candidate) is not type(feed.start) or shapes[0] != shapes[1] or candidate.phases != feed.start.phases:
             raise InputError(f"The candidate is {candidate!r}. Give a model of the family and size of {feed.start!r}.")
         with feed.now():
-            law = feed.first_law(candidate).law
+            law = Start.of(candidate, feed.stationary_start).law
             first = weighted_logs(feed.first_states(), law / (self._first_level() @ law))
             return float(first + feed.auxiliary(candidate, feed.totals))
