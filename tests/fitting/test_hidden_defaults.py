@@ -103,6 +103,18 @@ def test_glitches_are_found_by_record_and_between_distant_levels():
     assert wild(long) == {0: [9000]}
 
 
+@pytest.mark.parametrize(("n", "every"), [(1200, 80), (200_000, 25)])
+def test_a_common_code_is_wild_but_equally_common_spikes_are_a_level(n, every):
+    y, rng = TRUTH.simulate(n, rng=0), np.random.default_rng(0)
+    y[::every] = -9999
+    assert wild(y) == {0: list(range(0, n, every))}
+    y[::every] += rng.normal(size=n // every)
+    assert not wild(y)
+    counts = rng.poisson(4, n)  # whose zeros repeat like a code
+    counts[::every] = rng.poisson(500, n // every)
+    assert not wild(counts)
+
+
 def test_whole_units_do_not_collapse_a_variance():
     y = np.round(Y)
     y[np.random.default_rng(0).random(len(y)) < 0.3] = 0

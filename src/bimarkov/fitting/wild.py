@@ -3,6 +3,8 @@
 Among the largest distances from an anchor, x[1] >= x[2] >= ..., the terms `i * log(x[i] / x[i + 1])` of a power-law
 tail are independent and exponential with one mean, and those of any lighter tail are smaller towards the top. So a
 gap is wild when its term is far beyond what the terms below it make likely.
+
+A code for "no reading", such as -9999, may be as common as a real level. But it has no noise, so it counts once.
 """
 
 import math
@@ -23,6 +25,7 @@ LEAST_RATIO = 10.0  # of a wild sample's distance to that of the furthest tame o
 CHANCE = 1e-5  # that a power-law tail would leave such a gap
 MOST_TERMS, FEWEST_SAMPLES = 100, 24
 MOST_WILD, LONGEST_RUN = 10_000, 3  # more than these make a level of their own
+MOST_WILD_SHARE = 1 / 20
 UNEXPLAINED = 50.0  # how far below the usual log-density a start must put a sample
 NONE_WILD = np.empty(0, np.int64)
 
@@ -74,8 +77,12 @@ def _wild_in(column: Floats) -> Integers:
     count = len(column) * len(probe) // len(column[:: len(column) // 4096 | 1])
     if len(probe) < FEWEST_SAMPLES:
         return NONE_WILD
-    median, most, terms = probe[len(probe) // 2], min(max(5, count // 1000), count // 20, MOST_WILD), _terms(count)
+    median, terms = probe[len(probe) // 2], min(MOST_TERMS, count // 4)
+    most = min(max(5, count // 1000), int(MOST_WILD_SHARE * count), MOST_WILD)
     lowest, highest = _extremes(column, most + 5 * terms + 1)
+    repeated = [end[0] for end in (lowest, highest) if end[0] == end[most]]
+    if codes := [value for value in repeated if _copies(column, value) <= MOST_WILD_SHARE * count]:
+        lowest, highest = _extremes(column, len(lowest), codes)
     with np.errstate(over="ignore", invalid="ignore"):
         tails = highest - median, median - lowest
         both = -np.sort(-np.concatenate(tails))[: len(highest)]
@@ -91,16 +98,17 @@ def _wild_in(column: Floats) -> Integers:
     return _isolated(beyond, column[beyond] - median)
 
 
-def _terms(count: int) -> int:
-    return min(MOST_TERMS, count // 4)
+def _copies(column: Floats, value: float) -> int:
+    return sum(int(np.count_nonzero(chunk == value)) for _, chunk in chunks(column))
 
 
-def _extremes(column: Floats, count: int) -> tuple[Floats, Floats]:
-    """The `count` lowest values in ascending order, and as many highest in descending order."""
-    kept, low, high = np.empty(0), math.inf, -math.inf
+def _extremes(column: Floats, count: int, codes: Sequence[float] = ()) -> tuple[Floats, Floats]:
+    """The `count` lowest values in ascending order, and as many highest in descending order. A code comes once."""
+    kept, low, high = np.array(codes), math.inf, -math.inf
     for begin in range(0, len(column), 2**16):
         chunk = column[begin : begin + 2**16]
-        kept = np.sort(np.concatenate([kept, chunk[(chunk < low) | (chunk > high)]]))
+        outer = chunk[(chunk < low) | (chunk > high)]
+        kept = np.sort(np.concatenate([kept, outer[~np.isin(outer, codes)] if codes else outer]))
         if len(kept) > 2 * count:
             kept, low, high = np.concatenate([kept[:count], kept[-count:]]), kept[count - 1], kept[-count]
     return kept[:count], kept[::-1][:count]
