@@ -67,6 +67,14 @@ def test_the_default_from_far_starts(truth, draw, most):
     assert_same_state(fed(bm.OnlineEM(start), data, range(9999, 100_000, 9999)), online)
 
 
+def test_a_long_stream_of_short_chunks_gets_the_kernel_for_its_sizes():
+    gaps, online, sized = MMPP.simulate(200_000, rng=0).gaps, bm.OnlineEM(MMPP), []
+    kernel = online._live.kernel
+    online._live.kernel = lambda *arguments: sized.append(arguments[-1] is not None) or kernel(*arguments)
+    assert_same_state(fed(online, gaps, range(10_000, 200_000, 10_000)), fed(bm.OnlineEM(MMPP), gaps))
+    assert (sized[0], sized[-1]) == (False, True)
+
+
 def test_the_papers_experiment_runs(tmp_path, capsys):
     causal_experiment.main(["--runs", "2", "--samples", "3000", "--output", str(tmp_path / "figure.png")])
     assert capsys.readouterr().out.count("| causal, default | ") == 2

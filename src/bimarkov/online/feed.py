@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +27,7 @@ MOST_ENTRIES = 2**24  # in the table, or in the squares of a long wait
 BOX_ENTRIES, BOX_ROWS = 2**17, 4096
 HISTORY_ENTRIES, HISTORY_ROWS = 2**19, 256
 NEVER = 2**62
-LONG_CHUNK, SMALL_MODEL = 2**15, 8  # then it pays to compile the kernel for the model's sizes
+SMALL_MODEL, LONG_CHUNK, LONG_STREAM, FAIR_CHUNK = 8, 2**15, 2**17, 500  # see `Feed._sizes_for`
 
 
 class Needs(NamedTuple):
@@ -184,11 +185,18 @@ class Feed(ABC, Generic[M]):
     def _fill(self, rows: Floats) -> None:
         self.w.inbox[: len(rows)] = rows
 
+    def _sizes_for(self, count: int) -> Sizes | None:
+        """A kernel compiled for a small model's sizes is twice as fast. Only bulk data repay the wait for it."""
+        is_bulk = count >= (FAIR_CHUNK if self.w.seen >= LONG_STREAM else LONG_CHUNK)
+        return self._sizes if is_bulk and self.n <= SMALL_MODEL else None
+
+    @cached_property
+    def _sizes(self) -> Sizes:
+        return Sizes(self.w, "n", "laws", "width", "gathers", "channel", "components", "row_length", "entries")
+
     def run(self, rows: Floats, reports: list[Floats] | None = None, first: int = 0) -> None:
         """Take some rows, which are the chunk's from `first` on. Append their reports, if a list is given."""
-        w, sizes = self.w, None
-        if len(rows) >= LONG_CHUNK and self.n <= SMALL_MODEL:
-            sizes = Sizes(w, "n", "laws", "width", "gathers", "channel", "components", "row_length", "entries")
+        w, sizes = self.w, self._sizes_for(len(rows))
         for begin in range(0, len(rows), len(w.inbox)):
             self._fill(part := rows[begin : begin + len(w.inbox)])
             done = self.kernel(w.memory, len(part), reports is not None, sizes)
