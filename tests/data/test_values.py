@@ -67,7 +67,7 @@ def test_huge_arrays_are_neither_copied_nor_frozen(make):
         (lambda: Arrivals([1], [0]), r"sizes\[0\] is 0"),
         (lambda: Arrivals([1], [1.5]), r"sizes\[0\] is 1.5"),
         (lambda: Arrivals([1], [10**9]), "100,000"),
-        (lambda: Arrivals([1], [1, 2]), "1 gaps but 2 sizes"),
+        (lambda: Arrivals([1], [1, 2]), "1 gap but 2 sizes"),
         (lambda: Arrivals([1], tail=-1), "tail is -1"),
         (lambda: Arrivals([1], resolution="1"), "resolution is 1"),
         (lambda: Arrivals(np.array(["2020"], "datetime64[D]")), "from_times"),
@@ -159,7 +159,8 @@ def test_frames_are_one_series_and_lists_of_arrays_are_several():
     assert (list(map(len, records)), several) == ([2, 3], True)
 
 
-@pytest.mark.parametrize("gap", [None, np.nan])
-def test_a_missing_text_label_is_named_with_its_remedy(gap):
-    with pytest.raises(InputError, match=r"series\[2\] is (None|nan)\. A text label cannot be missing.*number the"):
-        as_records(["sun", "rain", gap, "sun"])
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA, ""])
+def test_a_text_label_may_be_missing_only_in_a_series(gap):
+    assert Series(["sun", gap, "rain"]).values.tolist() == ["sun", "", "rain"]
+    with pytest.raises(InputError, match=r"levels\[1\] is ''. A dwell's level cannot be missing"):
+        Dwells(["sun", gap, "rain"], [1, 2, 3])

@@ -40,14 +40,14 @@ def python(tmp_path, monkeypatch):
 
 
 def test_what_is_past_a_limit_is_refused_at_once(python):
-    for name, limit in (("huge.csv", content.MAX_BYTES), ("huge.json", model_files.MAX_BYTES)):
+    for name, limit in (("huge.csv", content.MOST_BYTES), ("huge.json", model_files.MOST_BYTES)):
         with Path(name).open("wb") as file:
             file.truncate(limit + 1)
     with Path("huge.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with zipfile.ZipFile("huge.npz", "w") as archive:
         archive.write("huge.npy")
-    Path("lists.json").write_text('{"H": [' + "[]," * model_files.MAX_LISTS + "[]]}")
+    Path("lists.json").write_text('{"H": [' + "[]," * model_files.MOST_LISTS + "[]]}")
     chain = to_document(SPECIMENS["discrete"])
     Path("states.json").write_text(json.dumps(chain | {"H": np.eye(300).tolist()}))
     Path("phases.json").write_text(json.dumps(chain | {"phases": [10**9, 1]}))

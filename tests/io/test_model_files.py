@@ -130,13 +130,13 @@ def test_an_absent_or_oversized_file_is_refused(tmp_path):
     with pytest.raises(bm.InputError, match="Cannot read"):
         load(tmp_path / "m.json")
     with (tmp_path / "m.json").open("wb") as file:
-        file.truncate(model_files.MAX_BYTES + 1)
+        file.truncate(model_files.MOST_BYTES + 1)
     with pytest.raises(bm.InputError, match="over 128 MiB"):
         load(tmp_path / "m.json")
 
 
 def test_no_file_is_saved_that_could_not_be_loaded(tmp_path, monkeypatch):
-    monkeypatch.setattr(model_files, "MAX_BYTES", 100)
+    monkeypatch.setattr(model_files, "MOST_BYTES", 100)
     with pytest.raises(bm.InputError, match="could not be loaded"):
         SAVABLE["mmpp"].save(tmp_path / "m.json")
 

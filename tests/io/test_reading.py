@@ -245,7 +245,7 @@ def test_a_path_is_not_a_pattern(saved):
 
 
 def test_unpacking_stops_at_the_limit(saved, monkeypatch):
-    monkeypatch.setattr("bimarkov.io.content.MAX_BYTES", 1000)
+    monkeypatch.setattr("bimarkov.io.content.MOST_BYTES", 1000)
     with pytest.raises(InputError, match="holds more than"):
         read(saved(gzip.compress(b"1\n" * 1000)))
 

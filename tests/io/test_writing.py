@@ -43,7 +43,7 @@ FLOATS = np.random.default_rng(0).normal(size=500) * np.logspace(-300, 300, 500)
         [Arrivals([1]), Arrivals([2])],
         [Arrivals([1, 2])],
         Dwells([0, 1, 2, 3], [1, 2, 3, 4], censored=True),
-        Dwells(LABELS, np.ones(len(LABELS))),
+        Dwells([*filter(None, LABELS)], np.ones(len(LABELS) - 1)),
         Dwells(["open", "total"], [1, 1]),
         [Dwells(["a", "b"], [1, 2]), Dwells(["b"], [3], censored=True)],
         Counts([0, 1, 2, 3], 0.1),

@@ -90,7 +90,7 @@ def test_an_absorbed_chain_stays():
         (lambda: MODEL.log_likelihood([0.1, 0.2]), "Give the model a dt, or the samples their times"),
         (lambda: MODEL.simulate(5), "Give the model a dt, or the samples their times"),
         (lambda: bm.DiscreteChain(np.eye(2) / 2 + 0.25).filter(bm.Series([0, 1], [0, 5])), "takes equal steps"),
-        (lambda: bm.Series([1, 2, 3], [0, 2, 1]), r"times\[2\] is 1. That is before"),
+        (lambda: bm.Series([1, 2, 3], [0, 2, 1]), r"times\[2\] is 1. It is earlier"),
         (lambda: bm.Series([1, 2, 3], [0, np.nan, 1]), r"times\[1\] is nan"),
         (lambda: bm.Series([1, 2, 3], [0, 1]), "2 times for 3 samples"),
         (lambda: MODEL.viterbi(bm.Series([1, 2], [0, 1])), "needs samples at equal steps"),

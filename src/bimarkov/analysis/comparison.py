@@ -21,7 +21,7 @@ from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import as_records
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, blanked, missing
 from bimarkov.data.ticks import clock
 from bimarkov.errors import InputError
 from bimarkov.models.channels import Categorical, Poisson
@@ -65,9 +65,7 @@ class Comparison:
                 values = self.model.simulate(len(record), rng)
             else:
                 values = self.model.simulate(len(record), rng, times=np.cumsum(record.gaps)).values
-            if values.dtype.kind != "U" and record.values.dtype.kind != "U":
-                values = np.where(np.isnan(record.values).reshape(values.shape), np.nan, values)
-            result.append(record.with_values(values))
+            result.append(record.with_values(blanked(values, missing(record.values).ravel())))
         return result
 
     def values(self, records: list[Any] | None = None) -> list[Floats]:

@@ -12,7 +12,7 @@ from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, missing
 from bimarkov.data.ticks import busy_ticks
 from bimarkov.engine.counting import CountTable
 from bimarkov.engine.powers import Power
@@ -104,7 +104,7 @@ def _levels(chain: Chain, values: Sequence[Any], noun: str) -> tuple[Integers, I
     """The position of each value among the levels, and where each record ends."""
     edges, together = np.cumsum([0, *map(len, values)]), np.concatenate(values)
     levels = level_indices(chain.labels, together, edges, noun).astype(np.int64)
-    return np.where(together == together, levels, UNSEEN), edges[1:] - 1
+    return np.where(missing(together), UNSEEN, levels), edges[1:] - 1
 
 
 def of_dwells(chain: Chain, records: Sequence[Dwells]) -> Parts:

@@ -17,7 +17,7 @@ from bimarkov.cli.stream_top import ENOUGH, Top
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.dwells import Dwells
 from bimarkov.errors import InputError
-from bimarkov.io.cells import MISSING, THOUSANDS, TOTAL, sort_of
+from bimarkov.io.cells import MISSING, MISSING_LABELS, THOUSANDS, TOTAL, sort_of
 from bimarkov.io.delimiters import ONE_COLUMN, split, tied
 from bimarkov.io.layout import COMMENT
 
@@ -110,7 +110,7 @@ class Layout:
                 raise
             except (ValueError, csv.Error) as error:
                 skip(number, f"{line.strip()[:60]!r} {error}")
-                row = [math.nan] * len(self.columns) if self.kind == "series" else None
+                row = ["" if self.labels else math.nan] * len(self.columns) if self.kind == "series" else None
             if row is not None:
                 numbers.append(number)
                 rows.append(row)
@@ -156,7 +156,7 @@ class Layout:
         if self.kind == "times":
             gap = self._gap(self._plain(first) if self.day is None else f"{cells[self.day]} {first}")
             return None if gap is None else [gap, *rest]
-        row: list[Any] = [first if self.labels and first.lower() not in MISSING else self._number(first), *rest]
+        row: list[Any] = [("" if first in MISSING_LABELS else first) if self.labels else self._number(first), *rest]
         if self.kind != "series" and row[self.kind == "dwells"] < 0:
             raise ValueError("has a negative time")
         return row

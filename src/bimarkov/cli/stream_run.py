@@ -4,7 +4,6 @@ import math
 import re
 import time
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -133,15 +132,7 @@ class Run:
             if self.layout.kind == "series":
                 self.reporter.take(lambda *_: np.full((1, len(parsed.fields)), np.nan), 0, 1, refused)
 
-        begin = 0
-        for length in self._stretches(parsed):
-            self.reporter.take(piece, begin, begin := begin + length, refused)
-
-    def _stretches(self, parsed: Parsed) -> list[int]:
-        """An array cannot hold both text labels and NaN, so those go in by turns."""
-        if not self.layout.labels:
-            return [len(parsed.lines)]
-        return [len(list(run)) for _, run in groupby(parsed.fields[0], type)]
+        self.reporter.take(piece, 0, len(parsed.lines), refused)
 
     def _hold(self, parsed: Parsed, opening: Opening) -> None:
         """Offer the observations to the opening. Those that it cannot use are reported when they are fed."""

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.data.checks import CHUNK, EntryError, as_array, floats, require_each, span, spans, whole_numbers
+from bimarkov.data.checks import as_array, floats, span, spans, whole_numbers
 from bimarkov.data.counts import Counts, interval_width
+from bimarkov.data.stamps import as_stamps, gaps_between
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
+from bimarkov.words import counted
 
-MAX_BATCH_SIZE = 100_000
+MOST_BATCH_SIZE = 100_000
 MOST_INTERVALS = 10**9
 ON_EDGE = 1e-6  # in intervals: a time this near below an edge is there but for rounding
 
@@ -44,7 +46,7 @@ class Arrivals(Value):
             raise InputError("The gaps add up to more than a float can hold. Use a larger time unit.")
         self._hold(
             gaps=gaps,
-            sizes=None if sizes is None else _batch_sizes(sizes, len(gaps), "gaps"),
+            sizes=None if sizes is None else _batch_sizes(sizes, len(gaps), "gap"),
             tail=tail,
             resolution=None if resolution is None else span(resolution, "resolution"),
             duration=duration,
@@ -57,14 +59,12 @@ class Arrivals(Value):
         `sizes` has an entry per stamp; the first is not used, since that event only starts the record.
         `end` is when watching stopped, on the same clock as the stamps.
         """
-        stamps = _stamps(times, "times")
+        stamps = as_stamps(times)
         if len(stamps) < (2 if end is None else 1):
             raise InputError(f"A gap needs two time stamps, but times has {len(stamps)}. Give more, or one and an end.")
-        gaps = np.empty(len(stamps) - 1)
-        for start in range(0, len(gaps), CHUNK):
-            gaps[start : start + CHUNK] = _differences(stamps[start : start + CHUNK + 1], start)
+        gaps = gaps_between(stamps, "Sort the times; gaps go in Arrivals(gaps).")
         if sizes is not None:
-            sizes = _batch_sizes(sizes, len(stamps), "times")[1:]
+            sizes = _batch_sizes(sizes, len(stamps), "time")[1:]
         return cls(gaps, sizes, 0.0 if end is None else _tail(stamps[-1:], end), resolution)
 
     def counts(self, width: Any) -> Counts:
@@ -89,7 +89,7 @@ class Arrivals(Value):
         return len(self.gaps)
 
     def __repr__(self) -> str:
-        return f"Arrivals({len(self):,} {'gaps' if self.sizes is None else 'batches'}, duration {self.duration:.6g})"
+        return f"Arrivals({counted(len(self), 'gap' if self.sizes is None else 'batch')}, duration {self.duration:.6g})"
 
 
 def edges_crossed(gaps: Floats, width: float, start: float = 0.0) -> Floats:
@@ -102,35 +102,15 @@ def edges_crossed(gaps: Floats, width: float, start: float = 0.0) -> Floats:
 def _batch_sizes(sizes: Any, count: int, partner: str) -> Integers:
     array = as_array(sizes, "sizes")
     if len(array) != count:
-        raise InputError(f"There are {count} {partner} but {len(array)} sizes. Give one size for each.")
-    remedy = f"A batch size must be a whole number from 1 to {MAX_BATCH_SIZE:,}."
-    return whole_numbers(array, "sizes", 1, MAX_BATCH_SIZE, remedy)
-
-
-def _stamps(times: Any, name: str) -> NDArray[Any]:
-    stamps = as_array(times, name)
-    if stamps.dtype.kind in "Ub" and len(stamps):
-        raise EntryError(name, (0,), stamps[0], "Give numbers or datetimes; bimarkov.read parses dates in files.")
-    require_each(stamps, np.isfinite, name, "A time stamp must be finite. Correct or remove it.")
-    if stamps.dtype.kind == "M" and np.datetime_data(stamps.dtype)[0] in ("Y", "M"):
-        return stamps.astype("datetime64[D]")
-    return stamps
-
-
-def _differences(stamps: NDArray[Any], offset: int) -> Floats:
-    backwards = np.flatnonzero(stamps[1:] < stamps[:-1])
-    if len(backwards):
-        at = int(backwards[0]) + 1
-        remedy = f"It is earlier than the stamp before it, {stamps[at - 1]}. Sort the times; gaps go in Arrivals(gaps)."
-        raise EntryError("times", (offset + at,), stamps[at], remedy)
-    # Subtract before converting: float64 cannot hold epoch nanoseconds. Unsigned differences cannot overflow.
-    if stamps.dtype.kind in "if":
-        stamps = stamps.astype(np.uint64 if stamps.dtype.kind == "i" else np.float64, copy=False)
-    return floats(np.diff(stamps), "times")
+        raise InputError(
+            f"The record has {counted(count, partner)} but {counted(len(array), 'size')}. Give one for each."
+        )
+    remedy = f"A batch size must be a whole number from 1 to {MOST_BATCH_SIZE:,}."
+    return whole_numbers(array, "sizes", 1, MOST_BATCH_SIZE, remedy)
 
 
 def _tail(last: NDArray[Any], end: Any) -> float:
-    stop = _stamps([end], "end")
+    stop = as_stamps([end], "end")
     kinds = {last.dtype.kind, stop.dtype.kind}
     if len(kinds) > 1 and kinds & {"M", "m"}:
         raise InputError(f"end is {end}, but the last stamp is {last[0]}. Give both as dates, or both as numbers.")

@@ -52,7 +52,7 @@ def require_each(array: NDArray[Any], holds: Callable[[NDArray[Any]], Flags], na
 
 
 def as_array(values: Any, name: str, dimensions: int = 1) -> NDArray[Any]:
-    """An array of numbers (NaN where missing), strings, datetime64 or timedelta64. It may share the input's memory."""
+    """Numbers (NaN if missing), strings (empty if missing), dates or time spans. It may share the input's memory."""
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan) if values.dtype.kind in "biuf" else values.tolist()
     elif getattr(getattr(values, "dtype", None), "tz", None) is not None:  # pandas would hand over objects
@@ -79,23 +79,18 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[Any]:
     types = set(map(type, items))
     if items and all(issubclass(each, str) for each in types):
         return array.astype(str)
+    if any(issubclass(each, str) for each in types) and all(isinstance(x, str) or _is_absent(x) for x in items):
+        return np.array(["" if _is_absent(item) else item for item in items], str).reshape(array.shape)
     if items and all(issubclass(each, datetime.date | datetime.timedelta) for each in types):
         return np.array([_numpy_time(item) for item in items]).reshape(array.shape)
     if all(issubclass(each, int | np.integer) for each in types) and all(abs(item) < 2**63 for item in items):
         return array.astype(np.int64)
-    absent = [_is_absent(item) for item in items]
-    if any(absent) and not all(absent) and all(gap or isinstance(x, str) for gap, x in zip(absent, items, strict=True)):
-        at = absent.index(True)
-        remedy = "A text label cannot be missing. In a series, number the labels and keep NaN for the missing ones."
-        raise EntryError(name, tuple(map(int, np.unravel_index(at, array.shape))), items[at], remedy)
     numbers = np.full(array.shape, np.nan)
     for index, item in np.ndenumerate(array):
         if isinstance(item, Number | np.bool_) and not isinstance(item, complex):
             numbers[index] = item
         elif not _is_absent(item):
-            raise EntryError(
-                name, index, item, "Give only numbers, only dates or only labels; only numbers may be missing."
-            )
+            raise EntryError(name, index, item, "Give only numbers, only labels, or only dates with none missing.")
     return numbers
 
 

@@ -8,6 +8,7 @@ from bimarkov.arrays import Floats
 from bimarkov.data.checks import LARGEST_WHOLE, as_array, floats, require_each, span
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
+from bimarkov.words import counted
 
 
 def interval_width(width: Any) -> float:
@@ -45,4 +46,4 @@ class Counts(Value):
         return len(self.counts)
 
     def __repr__(self) -> str:
-        return f"Counts({len(self):,} intervals of width {self.width:.6g})"
+        return f"Counts({counted(len(self), 'interval')} of width {self.width:.6g})"

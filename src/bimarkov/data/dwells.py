@@ -15,12 +15,14 @@ from bimarkov.data.checks import (
     as_array,
     chunks,
     owned,
+    require_each,
     span,
     spans,
     whole_numbers,
 )
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
+from bimarkov.words import counted
 
 ROUNDED = 1 - 1e-6  # a dwell of exactly the dead time may come a little short of it from a file of single precision
 
@@ -138,7 +140,7 @@ class Dwells(Value):
 
     def __repr__(self) -> str:
         notes = ", censored" * self.censored + f", dead time {self.dead_time:g}" * (self.dead_time > 0)
-        return f"Dwells({len(self):,} dwells, duration {self.durations.sum():.6g}{notes})"
+        return f"Dwells({counted(len(self), 'dwell')}, duration {self.durations.sum():.6g}{notes})"
 
 
 def resolved(
@@ -161,9 +163,14 @@ def _critical_time(value: Any, dead_time: float) -> float | None:
 def _checked(levels: Any, durations: Any) -> tuple[NDArray[Any], Floats]:
     levels, durations = as_array(levels, "levels"), spans(durations, "durations")
     if len(levels) != len(durations):
-        raise InputError(f"There are {len(levels)} levels but {len(durations)} durations. Give one of each per dwell.")
+        sizes = f"{counted(len(levels), 'level')} but {counted(len(durations), 'duration')}"
+        raise InputError(f"The record has {sizes}. Give one of each per dwell.")
     if not len(levels):
         raise InputError("There are no dwells. Give at least one level and its duration.")
+    if levels.dtype.kind == "U":
+        require_each(
+            levels, lambda x: x != "", "levels", "A dwell's level cannot be missing. Fill it in, or split the record."
+        )
     if levels.dtype.kind == "U" or (levels.dtype.kind == "i" and levels.size > LARGEST_COPY):
         return owned(levels, levels.dtype), durations
     remedy = "A level must be a whole number or a text label."

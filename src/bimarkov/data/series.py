@@ -7,17 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats
-from bimarkov.data.checks import LARGEST_COPY, EntryError, as_array, floats, owned, require_each
+from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.data.checks import LARGEST_COPY, as_array, floats, owned, require_each
+from bimarkov.data.stamps import as_stamps, gaps_between
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
+from bimarkov.words import counted
 
 
 class Series(Value):
     """A sampled series. Arrays, lists and data frames become one by themselves; make it to give the samples' `times`.
 
     Attributes:
-        values: Floats with NaN for a missing sample, of shape (samples,) or (samples, channels); or string labels.
+        values: Floats with NaN for a missing sample, of shape (samples,) or (samples, channels); or string labels,
+            with "" for a missing one. None, and NaN among labels, are taken as missing too.
         index: The index of the pandas object that the values came from, or None.
         gaps: The time from the sample before to each, in seconds if they were dates; None for equal steps.
     """
@@ -66,19 +69,24 @@ class Series(Value):
         return len(self.values)
 
     def __repr__(self) -> str:
-        channels = f" of {self.values.shape[1]} channels" if self.values.ndim == 2 else ""
-        return f"Series({len(self):,} samples{channels}{' with times' * (self.gaps is not None)})"
+        channels = f" of {counted(self.values.shape[1], 'channel')}" if self.values.ndim == 2 else ""
+        return f"Series({counted(len(self), 'sample')}{channels}{' with times' * (self.gaps is not None)})"
+
+
+def missing(values: NDArray[Any]) -> Flags:
+    """Which entries are missing: NaN among numbers, and the empty string among labels."""
+    return np.asarray(values == "" if values.dtype.kind == "U" else values != values)
+
+
+def blanked(values: NDArray[Any], places: Flags | Integers) -> NDArray[Any]:
+    """A copy in which the entries at these places, counted along the rows, are missing."""
+    copy = values.copy() if values.dtype.kind == "U" else np.array(values, np.float64, order="C")
+    copy.reshape(-1)[places] = "" if values.dtype.kind == "U" else np.nan
+    return copy
 
 
 def _gaps(times: Any, count: int) -> Floats:
-    """Differences are taken before conversion, so that dates and whole numbers lose no digit."""
-    stamps = as_array(times, "times")
-    if len(stamps) != count:
-        raise InputError(f"There are {len(stamps):,} times for {count:,} samples. Give one for each.")
-    stamps = stamps.astype(np.int64) if stamps.dtype.kind in "ui" else stamps
-    stamps = stamps if stamps.dtype.kind in "iMm" else floats(stamps, "times")
-    require_each(stamps, np.isfinite, "times", "Give every sample a time, or remove the sample.")
-    gaps = floats(np.diff(stamps, prepend=stamps[:1]), "times")
-    for at in np.flatnonzero(gaps < 0)[:1]:
-        raise EntryError("times", (int(at),), stamps[at], "That is before the time above it. Sort the samples by time.")
-    return gaps
+    if len(stamps := as_stamps(times)) != count:
+        sizes = f"{counted(len(stamps), 'time')} for {counted(count, 'sample')}"
+        raise InputError(f"The series has {sizes}. Give one for each.")
+    return np.append(0.0, gaps_between(stamps, "Sort the samples by time."))

@@ -7,23 +7,10 @@ from typing import Literal, TypeAlias
 
 Sort: TypeAlias = Literal["number", "date", "text", "missing"]
 
-MISSING: tuple[str, ...] = (
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "#na",
-    "<na>",
-    "nan",
-    "-nan",
-    "nat",
-    "null",
-    "none",
-    "nil",
-    "missing",
-)
-MISSING += ("-", "--", "–", "—", ".", "?", "\\n")
+MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing")
+MISSING = ("", *MISSING_WORDS, "-", "--", "–", "—", ".", "?", "\\n")
+# Words such as "none" and signs such as "-" make good labels, so only the plainest spellings are missing there.
+MISSING_LABELS = ("", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL")
 SPACES = " \t\u00a0\u202f"
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DAY = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]{MONTH}[- ]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})"

@@ -168,7 +168,7 @@ def _kind(table: Table, kinds: list[Kind], given: list[int], free: list[int], cl
     pool = given or free
     roles = {table.roles[i] for i in pool} | {"times" for i in pool if table.sorts[i] == "date"}
     numeric = [i for i in pool if table.sorts[i] == "number"]
-    sampled = not given and bool(clock) and bool(set(numeric) - set(clock))
+    sampled = not given and bool(clock) and (bool(set(numeric) - set(clock)) or "levels" in roles)
     if roles >= {"levels", "durations"} and "times" not in roles and "dwells" not in kinds:
         raise InputError(
             f"{table.name} holds dwells, but this model needs {listed(kinds)}. Change it, or give {option('kind')}."

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from bimarkov.errors import InputError
 from bimarkov.io.options import option
 
-MAX_BYTES = 2**31
+MOST_BYTES = 2**31
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -77,5 +77,5 @@ def check_size(size: int, name: str, limit: int | None = None) -> None:
     """Refuse content of this many bytes if it is past the limit."""
     if limit and size > limit:
         raise InputError(f"{name} holds more than the limit of {limit:,} bytes. Check that it is the right file.")
-    if size > MAX_BYTES:
+    if size > MOST_BYTES:
         raise InputError(f"{name} holds more than 2 GiB. Split it, or pass the data as arrays in Python.")

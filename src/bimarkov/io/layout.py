@@ -8,7 +8,7 @@ from bimarkov.io.cells import MISSING, Sort, role_of, sort_of, sort_of_column, s
 from bimarkov.io.delimiters import commonest_width, find_delimiter, split, tied
 from bimarkov.io.options import Options, option
 
-MAX_COLUMNS = 4096
+MOST_COLUMNS = 4096
 TOP_LINES = 300
 COMMENT = r"[ \t]*#(?![Nn]/?[Aa]\b|[A-Z/0]+[!?]).*"  # but not a spreadsheet's #N/A or #DIV/0!
 MISTYPED = re.compile(r"[-+.]?\d(?:(?![^\W\d]{3}).)*|#[A-Z/0]+[!?]|(?:about|ca\.|approx\.?|[~≈<>]) ?[-+]?[\d.,]+")
@@ -63,8 +63,10 @@ def find_layout(text: str, name: str, options: Options, known: str | None = None
 
 def check_width(width: int, name: str) -> None:
     """Refuse a table of this many columns if it is past the limit."""
-    if width > MAX_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Put each sample in its own row.")
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {width:,} columns; the limit is {MOST_COLUMNS:,}. Put each sample in its own row."
+        )
 
 
 def _top(text: str, skip: int) -> tuple[dict[int, str], dict[int, str]]:

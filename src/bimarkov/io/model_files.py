@@ -23,14 +23,14 @@ from bimarkov.models.phase_type import PhaseType
 from bimarkov.words import listed
 
 FORMAT, VERSION = "bimarkov model", 1
-MAX_BYTES = 2**27  # room for the largest BMAP
-MAX_LISTS = 2**22  # likewise; each takes 20 times its bytes once parsed
+MOST_BYTES = 2**27  # room for the largest BMAP
+MOST_LISTS = 2**22  # likewise; each takes 20 times its bytes once parsed
 CHAINS: dict[str, Any] = {cls.family: cls for cls in (ContinuousChain, MMMP, DiscreteChain)}
 MODELS: dict[str, Any] = {cls.family: cls for cls in (MMPP, MAP, BMAP, HiddenChain, PhaseType)} | CHAINS
 MODELS["discrete-phase-type"] = DiscretePhaseType
 CHANNELS: dict[str, Any] = {str(cls.family): cls for cls in (Gaussian, Poisson, Categorical, Autoregression, Brownian)}
 PARTS = {"chain": CHAINS, "channel": CHANNELS}  # fields that hold a family and its keywords in turn
-LIMIT = f"{MAX_BYTES >> 20} MiB or {MAX_LISTS:,} rows"
+LIMIT = f"{MOST_BYTES >> 20} MiB or {MOST_LISTS:,} rows"
 REMEDY = "Give a file written by model.save or by bimarkov fit -o."
 
 
@@ -133,11 +133,11 @@ def parsed(name: str, noun: str = "model", remedy: str = REMEDY) -> Any:
     """The JSON object in a file."""
     try:
         with Path(name).expanduser().open("rb") as file:
-            size = os.fstat(file.fileno()).st_size or MAX_BYTES  # a pipe has none
-            content = b"" if size > MAX_BYTES else file.read(size + 1)
+            size = os.fstat(file.fileno()).st_size or MOST_BYTES  # a pipe has none
+            content = b"" if size > MOST_BYTES else file.read(size + 1)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
-    if size > MAX_BYTES or _too_large(content):
+    if size > MOST_BYTES or _too_large(content):
         raise InputError(f"{name} is over {LIMIT}, which is more than any {noun} needs. {remedy}")
     content = content.removeprefix(b"\xef\xbb\xbf")  # Windows editors add this mark
     if not content.lstrip().startswith(b"{"):
@@ -153,7 +153,7 @@ def parsed(name: str, noun: str = "model", remedy: str = REMEDY) -> Any:
 
 
 def _too_large(content: bytes) -> bool:
-    return len(content) > MAX_BYTES or content.count(b"[") + content.count(b"{") > MAX_LISTS
+    return len(content) > MOST_BYTES or content.count(b"[") + content.count(b"{") > MOST_LISTS
 
 
 def _shown(value: Any) -> str:

@@ -8,7 +8,7 @@ from bimarkov.io.stamps import Stamps
 from bimarkov.io.table import Table
 
 HOUR = 3600
-MAX_FILLED = 100  # filling holes may make a series at most this many times longer
+MOST_FILLED = 100  # filling holes may make a series at most this many times longer
 
 
 def looks_ordered(values: Floats) -> bool:
@@ -78,6 +78,6 @@ def grid_positions(gaps: Floats) -> Integers | None:
     steps = gaps / np.median(gaps[gaps < 1.5 * gaps.min()])
     whole = np.rint(steps)
     # The slack is for months of unequal length and for rounded stamps.
-    if np.abs(steps - whole).max() > 0.2 or whole.sum() > MAX_FILLED * len(gaps):
+    if np.abs(steps - whole).max() > 0.2 or whole.sum() > MOST_FILLED * len(gaps):
         return None
     return np.concatenate([[0], np.cumsum(whole)]).astype(np.int64)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bimarkov.data.series import missing
 from bimarkov.errors import InputError
 from bimarkov.io.axon import Sweeps
 from bimarkov.io.choice import Choice, choose
@@ -125,8 +126,8 @@ def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
         samples = [
             each.counts if choice.kind == "counts" else each.values if choice.timed else each for each in records
         ]
-        if missing := sum(np.isnan(each).sum() for each in samples if each.dtype.kind == "f"):
-            parts.append(f"{missing:,} missing")
+        if absent := sum(missing(each).sum() for each in samples):
+            parts.append(f"{absent:,} missing")
     if UNITS[choice.kind] == "gaps" and (ties := sum(np.count_nonzero(record.gaps == 0) for record in records)):
         parts.append(f"{ties:,} tied")
     return one_line(*parts, *table.notes)

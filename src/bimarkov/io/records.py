@@ -15,7 +15,9 @@ from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
+from bimarkov.io.cells import MISSING_LABELS
 from bimarkov.io.choice import Choice, named
+from bimarkov.io.database import literal
 from bimarkov.io.options import PER_SECOND, option
 from bimarkov.io.order import grid_positions, in_time_order
 from bimarkov.io.stamps import Stamps, read_stamps
@@ -149,13 +151,6 @@ class Records:
         if not jumps.any():
             return rows, None, step
         # Absent counts are as often zeros as unknown, and frequent jumps may be weekends rather than lost samples.
-        if self._samples.dtype.kind == "U":
-            table.refuse(
-                jumps,
-                clock[0],
-                f"skips a step, but labels cannot be missing. Give {option('holes', 'skip')}.",
-                rows[1:],
-            )
         if self.options.holes is None and (self.choice.kind == "counts" or jumps.mean() > 0.1):
             remedy = f"Say what the absent rows are with {option('holes', 'missing')}, 'zero' or 'skip'."
             remedy += f" Or give {keep.removesuffix(', ')}." * bool(keep)
@@ -163,8 +158,9 @@ class Records:
         table.note(f"absent times taken as {self.options.holes or 'missing'}")
         return rows, positions, step
 
-    def _spread(self, values: Floats, positions: Integers) -> Floats:
-        spread = np.full((positions[-1] + 1, *values.shape[1:]), 0.0 if self.options.holes == "zero" else np.nan)
+    def _spread(self, values: NDArray[Any], positions: Integers) -> NDArray[Any]:
+        filling = "" if values.dtype.kind == "U" else 0.0 if self.options.holes == "zero" else np.nan
+        spread = np.full((positions[-1] + 1, *values.shape[1:]), filling, values.dtype)
         spread[positions] = values
         return spread
 
@@ -175,7 +171,11 @@ class Records:
     @cached_property
     def _samples(self) -> NDArray[Any]:
         if self.choice.kind == "series" and not self.choice.vector and self.table.sorts[self.column] == "text":
-            return self._labels(self.column, self._rows())
+            if self.options.holes == "zero":
+                raise InputError(
+                    f"{self.table.name} holds labels, which have no zero. Give {option('holes', 'missing')}."
+                )
+            return self._labels(self.column)
         values = np.column_stack([self.table.numbers(column) for column in self.choice.columns])
         if np.isnan(values).all():
             raise self.table.fault(0, self.column, "is missing, and so is every value below it. Give some samples.")
@@ -187,14 +187,12 @@ class Records:
     def _levels(self) -> NDArray[Any]:
         level = self.choice.level
         assert level is not None
-        return self._labels(level, self._rows()) if self.table.sorts[level] == "text" else self.table.numbers(level)
+        return self._labels(level) if self.table.sorts[level] == "text" else self.table.numbers(level)
 
-    def _labels(self, column: int, rows: Integers) -> NDArray[np.str_]:
-        # Words such as "none" and signs such as "-" make good labels, so only the plainest spellings are missing.
-        absent = self.table.fetch(f"{self.table.cell(column)} IN ('', 'NA', 'N/A', '#N/A', 'NaN', 'nan', 'NULL')")
-        self.table.refuse(absent[rows], column, "is a missing label. Fill it in, or code the labels as numbers.", rows)
+    def _labels(self, column: int) -> NDArray[np.str_]:
         self.table.note_lookalikes(column)
-        return self.table.labels(column)
+        absent = self.table.fetch(f"{self.table.cell(column)} IN ({', '.join(map(literal, MISSING_LABELS))})")
+        return np.where(absent, "", self.table.labels(column))
 
     def _spans(self, rows: Integers) -> Floats:
         return self.table.numbers(self.column)[rows] / PER_SECOND[self.options.unit or "s"]

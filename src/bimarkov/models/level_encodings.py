@@ -12,7 +12,7 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import of_record
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, missing
 from bimarkov.engine.job import DECODE
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.powers import Power
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 def has_gaps(records: Sequence[Series]) -> bool:
     """Whether any sample is missing."""
-    return any(np.any(chunk != chunk) for record in records for _, chunk in chunks(record.values))
+    return any(missing(chunk).any() for record in records for _, chunk in chunks(record.values))
 
 
 class StepEncoding(Encoding["DiscreteChain"]):

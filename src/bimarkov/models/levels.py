@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import chunks
 from bimarkov.data.records import place_among
+from bimarkov.data.series import missing
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 
@@ -72,7 +73,7 @@ def level_index(labels: Sequence[Label], level: Any) -> int:
 
 
 def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers, noun: str) -> NDArray[np.uint16]:
-    """The position of each value among the labels, and any for NaN. `edges` says where the records meet."""
+    """The position of each value among the labels, and any for a missing one. `edges` says where the records meet."""
     names = np.array(labels)
     if (values.dtype.kind == "U") != (names.dtype.kind == "U"):  # a file's "1" and a model's 1 are the same level
         names = names.astype(str) if values.dtype.kind == "U" else _as_numbers(labels)
@@ -85,7 +86,7 @@ def level_indices(labels: Sequence[Label], values: NDArray[Any], edges: Integers
             if np.array_equal(indices[start : start + len(chunk)], chunk):
                 continue
         found = order[np.searchsorted(names[order], chunk).clip(max=len(names) - 1)]
-        for at in start + np.flatnonzero((names[found] != chunk) & (chunk == chunk))[:1]:
+        for at in start + np.flatnonzero((names[found] != chunk) & ~missing(chunk))[:1]:
             value = f"{values[at]:.15g}" if values.dtype.kind == "f" else repr(values[at].item())
             known = list(labels) if len(labels) <= 20 else f"{len(labels):,} others"
             raise InputError(

@@ -12,7 +12,7 @@ import numpy as np
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import Record
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.starts import FAMILIES
@@ -116,7 +116,7 @@ def _changes(record: Record) -> int:
     if not isinstance(record, Series):
         return len(record)
     values = record.values.reshape(len(record), -1)
-    return int(((values[1:] != values[:-1]) & (values[1:] == values[1:])).any(axis=1).sum())
+    return int(((values[1:] != values[:-1]) & ~missing(values[1:])).any(axis=1).sum())
 
 
 def fields_of(record: Any) -> dict[str, Any]:

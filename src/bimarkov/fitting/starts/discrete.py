@@ -10,7 +10,7 @@ from bimarkov.arrays import Floats
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import place_among
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts.drawing import Drawer, phase_counts, shares, spread_rates, to_others
 from bimarkov.models import checks
@@ -34,7 +34,7 @@ def symbols_of(records: Sequence[Series]) -> list[Label]:
                         f"{place} is {chunk[at]:.15g}, which is not a label. "
                         "Give whole numbers or text, or for noisy readings fit a hidden chain with a Gaussian channel."
                     )
-            found.append(np.unique(chunk[chunk == chunk]))
+            found.append(np.unique(chunk[~missing(chunk)]))
     labels = np.unique(np.concatenate(found))
     return (labels.astype(np.int64) if labels.dtype.kind == "f" else labels).tolist()
 
@@ -106,7 +106,8 @@ def discrete(records: Sequence[Any], sample: Sequence[Any], phases: Any = None) 
     checks.state_count(len(labels), "A level for each different label")
     sizes = phase_counts(phases, len(labels))
     seen = np.concatenate([record.levels if as_runs else record.values.ravel() for record in sample])
-    levels = np.searchsorted(labels, seen[seen == seen]) if np.any(seen == seen) else np.zeros(1, np.int64)
+    seen = seen[~missing(seen)]
+    levels = np.searchsorted(labels, seen) if len(seen) else np.zeros(1, np.int64)
     if as_runs:
         runs = Runs(levels, np.maximum(np.concatenate([record.durations for record in sample]), 1.0), len(labels))
     else:

@@ -12,7 +12,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.data.checks import chunks, span
 from bimarkov.data.records import Record
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
 from bimarkov.fitting.climb import Climb
 from bimarkov.fitting.progress import Progress
@@ -79,7 +79,7 @@ def _require_variety(records: Sequence[Series], blank: Channel, levels: int) -> 
         seen: set[Any] = set()
         pieces = (chunk.reshape(len(chunk), -1)[:, column] for record in records for _, chunk in chunks(record.values))
         for values in (part for piece in pieces for part in (piece[:1024], piece[1024:])):
-            seen.update(np.unique(values[values == values])[:needed].tolist())
+            seen.update(np.unique(values[~missing(values)])[:needed].tolist())
             if len(seen) >= (needed if records[0].values[0].size == 1 else 2):
                 break
         else:

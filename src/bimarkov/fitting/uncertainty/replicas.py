@@ -12,7 +12,7 @@ from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import Record
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, blanked, missing
 from bimarkov.data.ticks import clock
 from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.errors import InputError
@@ -53,9 +53,7 @@ class Outline(NamedTuple):
             values = model.simulate(self.length, rng)
         else:
             values = model.simulate(self.length, rng, times=self.times).values
-        if len(self.missing):
-            values = values.astype(np.float64)
-            values.flat[self.missing] = np.nan
+        values = blanked(values, self.missing)
         return Counts(values, self.width) if is_counts else Series(values, self.times)
 
     def _arrivals(self, model: Any, rng: np.random.Generator) -> Arrivals:
@@ -186,9 +184,9 @@ def outlines(records: Any, model: Any) -> list[Outline]:
         Outline(
             Series,
             len(each),
-            np.flatnonzero(each.values != each.values),
+            np.flatnonzero(missing(each.values)),
             times=None if each.gaps is None else np.cumsum(each.gaps),
-            first=each.values.flat[0] if each.values.flat[0] == each.values.flat[0] else None,
+            first=None if missing(each.values[:1]).flat[0] else each.values.flat[0],
         )
         for each in records
     ]

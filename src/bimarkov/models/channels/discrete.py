@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
 from bimarkov.data.records import place_among
+from bimarkov.data.series import missing
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.channels.base import Channel, Forecast
@@ -120,14 +121,13 @@ class Categorical(_Counting):
 
     def samples(self, values: NDArray[Any], edges: Integers) -> Floats:
         values = scalars(values, "a series of symbols")
-        if values.dtype.kind == "U":
-            return level_indices(self.symbols, values, edges, "sample").astype(np.float64)
         count = len(self.symbols)
-        if self.symbols == tuple(range(count)) and not any(
+        are_numbered = values.dtype.kind != "U" and self.symbols == tuple(range(count))
+        if are_numbered and not any(
             np.any((chunk < 0) | (chunk >= count) | (chunk > np.floor(chunk))) for _, chunk in chunks(values)
         ):
             return values
-        return np.where(np.isnan(values), np.nan, level_indices(self.symbols, values, edges, "sample"))
+        return np.where(missing(values), np.nan, level_indices(self.symbols, values, edges, "sample"))
 
     def domains(self) -> dict[str, Domain]:
         return {"probabilities": PROBABILITIES}
