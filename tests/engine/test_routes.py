@@ -37,7 +37,7 @@ def sticky(switching, rates):
 )
 def test_each_way_of_joining_seams(model, length, retried, multiplied):
     record = model.simulate(length, rng=0)
-    with spy(sweep._Sweep, "_take_from_neighbours") as retry, spy(sweep._Sweep, "_join_by_transfer_matrices") as join:
+    with spy(sweep._Sweep, "_from_neighbours") as retry, spy(sweep._Sweep, "_join_by_transfer_matrices") as join:
         model.smooth(record)
     assert (retry.called, join.called) == (retried, multiplied)
     assert_agrees(model, record, arrivals_twin(model, record))

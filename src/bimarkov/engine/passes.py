@@ -57,9 +57,9 @@ class _Room(NamedTuple):
     results: Rows  # a block of rows for `out`
     report: Rows
     lengths: Rows
-    scale: Rows
+    scales: Rows  # one for each of a stripe's starts
     beta: Rows
-    marks: Rows  # the forward vector at each block edge
+    marks: Rows  # the forward vector from each start or, if there is a way back, at each block edge
     totals: Rows
     tape: Rows
 
@@ -75,11 +75,16 @@ def _seen_rows(job: Job, longest: int) -> int:
     return _stride(job) * (BLOCK + longest * job.keeps)
 
 
-def room_needed(step: Stage, job: Job, n: int, longest: int) -> int:
-    """The rows of scratch space for `run`, on stripes no longer than `longest`."""
+@inline
+def _vector_rows(n: int, longest: int, starts: int) -> int:
+    return (2 + starts + longest // BLOCK) * n
+
+
+def room_needed(step: Stage, job: Job, n: int, longest: int, starts: int) -> int:
+    """The rows of scratch space for `run`, on stripes no longer than `longest` that each have so many starts."""
     block = _seen_rows(job, longest) + BLOCK * n
-    tape = (BLOCK + 1) * (step.tape_rows(n) + n + 1)
-    return block + REPORT_COLUMNS + 3 + (3 + longest // BLOCK) * n + step.sum_count * SUM_WIDTH // WIDTH + 1 + tape
+    running = REPORT_COLUMNS + 1 + 2 * starts + step.sum_count * SUM_WIDTH // WIDTH + 1
+    return block + running + _vector_rows(n, longest, starts) + (BLOCK + 1) * (step.tape_rows(n) + n + 1)
 
 
 @inline
@@ -109,11 +114,11 @@ def _without_leak(job: Job, share: Lanes) -> Lanes:
 
 @subroutine
 def _forward(
-    step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, keep_tape: bool, reports: bool
+    step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, mark: Rows, keep_tape: bool, reports: bool
 ) -> tuple[Rows, Lanes]:
-    """Go from one mark to the next. Return the last vector on the tape and, if it `reports`, the scales' product."""
+    """Go through a block from a mark. Return the last vector on the tape and, if it `reports`, the scales' product."""
     seen, x, scale, product = _block_of(job, room, block), room.tape, wide(1.0), like(room.tape[0], 1.0)
-    copy(x, room.marks + block * n, n)
+    copy(x, mark, n)
     for t in range(steps):
         y, shift = step.advance(seen + t * room.stride, x, n)
         active = room.lengths[0] > block * BLOCK + t
@@ -131,7 +136,6 @@ def _forward(
             product *= total
             if t % 4 == 3:  # four moderate scales cannot overflow
                 scale, product = scale * product, like(product, 1.0)
-    copy(room.marks + (block + 1) * n, x, n)
     return x, scale * product
 
 
@@ -190,7 +194,7 @@ def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int
 
 
 @subroutine
-def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: int) -> _Room:
+def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, starts: int, sum_count: int) -> _Room:
     """Share out the scratch space, and clear the running sums."""
     longest = 0
     for stripe in range(len(stripes)):
@@ -199,9 +203,9 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: in
     results = seen + _seen_rows(job, longest)
     report = results + BLOCK * n
     lengths = report + REPORT_COLUMNS
-    scale = lengths + 1
-    beta = scale + 2
-    totals = beta + (3 + longest // BLOCK) * n
+    scales = lengths + 1
+    beta = scales + 2 * starts
+    totals = beta + _vector_rows(n, longest, starts)
     tape = totals + (sum_count * SUM_WIDTH // WIDTH + 1)
     for k in range(sum_count):
         sums(totals)[k] = 0.0
@@ -211,7 +215,7 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: in
         plain_rows(results),
         plain_rows(report),
         plain_rows(lengths),
-        wide_rows(scale),
+        wide_rows(scales),
         beta,
         beta + n,
         sums(totals),
@@ -220,23 +224,25 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, sum_count: in
 
 
 @subroutine
-def _begin(room: _Room, tile: Integers, alphas: Rows, betas: Rows, n: int) -> int:
+def _begin(room: _Room, tile: Integers, alphas: Rows, betas: Rows, n: int, starts: int) -> int:
     """Put each stripe's length and end vectors in its lane, and return the greatest length."""
     for lane in range(WIDTH):
         stripe = min(lane, len(tile) - 1)
         one_lane(room.lengths, lane)[0] = tile[stripe, LENGTH] if lane < len(tile) else 0
-        copy(one_lane(room.marks, lane), alphas + stripe * n, n)
+        copy(one_lane(room.marks, lane), alphas + stripe * starts * n, starts * n)
         copy(one_lane(room.beta, lane), betas + stripe * n, n)
+    for start in range(starts):
+        room.scales[start] = 1.0
     for column in range(REPORT_COLUMNS):
         room.report[column] = 1.0 if LEAST_SHARE <= column <= GREATEST_SCALE else 0.0
     return int(greatest(room.lengths[0]))
 
 
 @subroutine
-def _turn(room: _Room, alpha: Rows, n: int, scale: Lanes) -> None:
+def _turn(room: _Room, alpha: Rows, n: int) -> None:
     """End the forward pass. Divide both vectors by their product, so that each is the gradient for the other."""
     product = where(room.lengths[0] > 0.0, dot(alpha, room.beta, 1, n), 1.0)  # a spare lane's might be zero
-    room.scale[0], room.report[LOG_SCALE], room.report[LOG_END] = scale, log(scale), log(product)
+    room.report[LOG_SCALE], room.report[LOG_END] = log(room.scales[0]), log(product)
     for j in range(n):
         alpha[j] /= product
         room.beta[j] /= product
@@ -259,31 +265,37 @@ def run(
     On entry `alphas` has the forward vector before each stripe, and `betas` the backward vector after it. On return
     they have the vectors at the other ends, scaled to be the gradients for the vectors given. `scales` gets the
     product of each stripe's rescalings as a wide number, and `reports` the columns of `engine.reports`.
+
+    For the likelihood a stripe may have several starts, in successive rows of `alphas`. They share the work of
+    loading its observations. Only `alphas` and `scales` then mean anything.
     """
-    n, goes_back = alphas.shape[1], job.purpose >= GRADIENT
-    room = _divide(scratch, job, stripes, n, step.sum_count)
+    n, starts, goes_back = alphas.shape[1], len(alphas) // len(stripes), job.purpose >= GRADIENT
+    room, spacing = _divide(scratch, job, stripes, n, starts, step.sum_count), goes_back * n
     for top in range(0, len(stripes), WIDTH):
-        tile = stripes[top : top + WIDTH]
-        length = _begin(room, tile, entries(alphas) + top * n, entries(betas) + top * n, n)
-        blocks, x, scale = (length + BLOCK - 1) // BLOCK, room.tape, wide(1.0)
+        tile, own_alphas = stripes[top : top + WIDTH], entries(alphas) + top * starts * n
+        length = _begin(room, tile, own_alphas, entries(betas) + top * n, n, starts)
+        blocks, x = (length + BLOCK - 1) // BLOCK, room.tape
         # No flag for `_forward` is a literal, or Numba would compile it again for each.
         for block in range(blocks):
-            steps = _load(step, job, room, tile, block, length)
-            x, product = _forward(step, job, room, n, block, steps, goes_back and block == blocks - 1, length > 0)
-            scale *= product
+            steps, is_turning = _load(step, job, room, tile, block, length), goes_back and block == blocks - 1
+            for start in range(starts):
+                mark = room.marks + (start * n + block * spacing)
+                x, product = _forward(step, job, room, n, block, steps, mark, is_turning, length > 0)
+                copy(mark + spacing, x, n)
+                room.scales[start] *= product
             if job.purpose == SCORE or job.purpose == FILTER:
                 scatter(job, tile, block * BLOCK, room.results)
-        alpha = room.marks + blocks * n
-        _turn(room, alpha, n, scale)
-        write_lanes(entries(alphas) + top * n, alpha, n, len(tile))
-        write_lanes(entries(scales) + top, room.scale, 1, len(tile))
+        alpha = room.marks + blocks * spacing
+        _turn(room, alpha, n)
+        write_lanes(own_alphas, alpha, starts * n, len(tile))
+        write_lanes(entries(scales) + top * starts, room.scales, starts, len(tile))
         shift = room.report[SHIFT]
         for block in range(blocks - 1 if goes_back else -1, -1, -1):
             steps = min(BLOCK, length - block * BLOCK)
             if block < blocks - 1:
                 if not job.keeps:
                     _load(step, job, room, tile, block, length)
-                x, _ = _forward(step, job, room, n, block, steps, goes_back, not goes_back)
+                x, _ = _forward(step, job, room, n, block, steps, room.marks + block * n, goes_back, not goes_back)
             _backward(step, job, room, n, block, steps, x)
             if job.purpose != GRADIENT:
                 scatter(job, tile, block * BLOCK, room.results)

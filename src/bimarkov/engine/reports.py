@@ -1,6 +1,7 @@
 """What the passes record about each stripe: its part of the likelihood, and what shows that nothing underflowed."""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.jit import kernel
@@ -10,19 +11,31 @@ LOG_SCALE, SHIFT, LOG_END, LEAST_SHARE, LEAST_SCALE, GREATEST_SCALE, BACKWARD_SU
 REPORT_COLUMNS = 7
 
 
+class Summary(NamedTuple):
+    """The reports of all the stripes together."""
+
+    log_likelihood: float
+    least_log_end: float
+    least_share: float
+    least_scale: float
+    greatest_scale: float
+    backward_sum: float
+
+
 @kernel
-def summarise(reports: Floats, lasts: Integers, summary: Floats) -> None:
-    """Combine the stripes' reports into one. `LOG_END` is the least, and `LOG_SCALE` the whole log-likelihood."""
-    summary[LOG_SCALE] = summary[SHIFT] = summary[BACKWARD_SUM] = summary[LOG_END] = 0.0
-    summary[LEAST_SHARE] = summary[LEAST_SCALE] = summary[GREATEST_SCALE] = 1.0
+def summarise(reports: Floats, lasts: Integers) -> tuple[float, float, float, float, float, float]:
+    """The fields of a `Summary`. `lasts` has each record's last stripe."""
+    log_likelihood = least_log_end = backward_sum = 0.0
+    least_share = least_scale = greatest_scale = 1.0
     for stripe in range(len(reports)):
-        summary[LOG_SCALE] += reports[stripe, LOG_SCALE] + reports[stripe, SHIFT]
-        summary[BACKWARD_SUM] += reports[stripe, BACKWARD_SUM]
-        summary[LEAST_SHARE] = min(reports[stripe, LEAST_SHARE], summary[LEAST_SHARE])
-        summary[LEAST_SCALE] = min(reports[stripe, LEAST_SCALE], summary[LEAST_SCALE])
-        summary[GREATEST_SCALE] = max(reports[stripe, GREATEST_SCALE], summary[GREATEST_SCALE])
+        log_likelihood += reports[stripe, LOG_SCALE] + reports[stripe, SHIFT]
+        backward_sum += reports[stripe, BACKWARD_SUM]
+        least_share = min(reports[stripe, LEAST_SHARE], least_share)
+        least_scale = min(reports[stripe, LEAST_SCALE], least_scale)
+        greatest_scale = max(reports[stripe, GREATEST_SCALE], greatest_scale)
     for record in range(len(lasts)):
-        closing = reports[lasts[record], LOG_END]
-        summary[LOG_SCALE] += closing
-        if not closing >= summary[LOG_END]:
-            summary[LOG_END] = closing if closing == closing else -np.inf
+        log_end = reports[lasts[record], LOG_END]
+        log_likelihood += log_end
+        if not log_end >= least_log_end:
+            least_log_end = log_end if log_end == log_end else -math.inf
+    return log_likelihood, least_log_end, least_share, least_scale, greatest_scale, backward_sum

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bimarkov.engine.lanes import WIDTH, fold, pack, plain_type, unpack, wide_type
-from bimarkov.engine.precision import Numbers
+from bimarkov.engine.precision import PLAIN, Numbers
 from bimarkov.engine.vectors import Plain, Wide
 
 SUM_WIDTH = WIDTH // 4  # running sums keep fewer lanes, so that a large matrix of them stays in the cache
@@ -18,17 +18,21 @@ SUM_WIDTH = WIDTH // 4  # running sums keep fewer lanes, so that a large matrix 
 Rows: TypeAlias = Any
 """A pointer to lanes. It exists only inside kernels."""
 
-_scratch = threading.local()
+
+class _Scratch(threading.local):
+    memory: Numbers = np.empty(0)
+
+
+_scratch = _Scratch()
 
 
 def scratch(count: int, dtype: np.dtype[Any]) -> Numbers:
-    """Room for `count` rows, aligned for vector loads. It is this thread's until the thread next asks."""
+    """Room for at least `count` rows, aligned for vector loads. It is this thread's until the thread next asks."""
     size = count * WIDTH * dtype.itemsize
-    if not hasattr(_scratch, "memory") or len(_scratch.memory) < size:
+    if len(_scratch.memory) * PLAIN.itemsize < size:
         memory = np.empty(size + 64, np.uint8)
-        _scratch.memory = memory[-memory.ctypes.data % 64 :]
-    room: Numbers = _scratch.memory[:size].view(dtype)
-    return room
+        _scratch.memory = memory[-memory.ctypes.data % 64 :][:size].view(PLAIN)
+    return _scratch.memory if dtype == PLAIN else _scratch.memory.view(dtype)
 
 
 class RowsType(types.Type):  # type: ignore[misc]

@@ -11,19 +11,21 @@ AGREEMENT = 1e-11
 
 
 @kernel
-def mark_mismatches(guesses: Numbers, takers: Integers, found: Numbers, givers: Integers, wrong: Flags) -> None:
+def mark_mismatches(guesses: Numbers, takers: Integers, found: Numbers, givers: Integers, wrong: Flags) -> bool:
     """Set `wrong[takers[k]]` unless `guesses[takers[k]]` is proportional to `found[givers[k]]` in every component.
 
-    Steps are non-negative, so whatever follows from two such vectors agrees to the same relative error.
+    Steps are non-negative, so whatever follows from two such vectors agrees to the same relative error. Say whether
+    any was set.
     """
-    n = guesses.shape[1]
+    n, is_marked = guesses.shape[1], False
     for k in range(len(takers)):
         guess, truth = entries(guesses) + takers[k] * n, entries(found) + givers[k] * n
         guess_sum, truth_sum = vector_sum(guess, n), vector_sum(truth, n)
         for j in range(n):
             left, right = guess[j] / guess_sum, truth[j] / truth_sum
             if not abs(first(wide(left - right) / (left + right))) < AGREEMENT / 2:  # in which 0 / 0 is 0
-                wrong[takers[k]] = True
+                wrong[takers[k]] = is_marked = True
+    return is_marked
 
 
 @inline
@@ -40,7 +42,6 @@ def _weigh(vector: Rows, target: Rows, scales: Rows, n: int, spare: Rows) -> Non
 def join(
     ends: Numbers,
     scales: Numbers,
-    place: Integers,
     before: Integers,
     after: Integers,
     alphas: Numbers,
@@ -49,18 +50,18 @@ def join(
 ) -> None:
     """Fill in the vectors at every seam from those at the records' ends.
 
-    Started from state i, stripe s ended with `ends[k] * scales[k]`, for `k = place[s] * n + i`. `spare` is wide.
+    Started from state i, stripe s ended with `ends[k] * scales[k]`, for `k = s * n + i`. `spare` is wide.
     """
     n = alphas.shape[1]
     for seam in range(len(before)):
         source, target = entries(alphas) + before[seam] * n, entries(alphas) + after[seam] * n
-        row, weighed = place[before[seam]] * n, entries(betas) + before[seam] * n  # which is filled in later
+        row, weighed = before[seam] * n, entries(betas) + before[seam] * n  # which is filled in later
         _weigh(source, weighed, entries(scales) + row, n, entries(spare))
         for j in range(n):
             target[j] = dot(weighed, entries(ends) + (row * n + j), n, n)
     for seam in range(len(before) - 1, -1, -1):
         source, target = entries(betas) + after[seam] * n, entries(betas) + before[seam] * n
-        row = place[after[seam]] * n
+        row = after[seam] * n
         for i in range(n):
             target[i] = dot(source, entries(ends) + (row + i) * n, 1, n)
         _weigh(target, target, entries(scales) + row, n, entries(spare))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.engine.job import BEGIN, LENGTH
 from bimarkov.engine.lanes import WIDTH
 
@@ -20,7 +20,7 @@ LEAST_TASK, MOST_TASK = 2**14, 2**19  # observations: worth a thread's waking, a
 def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     """One array type for the kernels, so that they compile once."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -31,27 +31,23 @@ def _stripe_length(total: int, records: int) -> int:
     return max(SHORTEST_STRIPE, -(-total // max(lanes - records + 1, lanes // 2)))
 
 
-def _split_into_tasks(lengths: Integers, shares: int = 1) -> list[slice]:
-    """Runs of whole tiles, each enough work for one call of the kernel. The lengths must descend.
-
-    They may be one of several `shares` of the whole work.
-    """
-    if (len(lengths) + WIDTH) * lengths[0] <= LEAST_TASK:
+def _split_into_tasks(lengths: Integers) -> list[slice]:
+    """Runs of whole tiles, each enough work for one call of the kernel. The lengths must descend."""
+    if (len(lengths) + WIDTH) * int(lengths[0]) <= LEAST_TASK:
         return [slice(0, len(lengths))]
     tiles = lengths[::WIDTH] * WIDTH
-    work = np.cumsum(tiles)
-    share = min(max(int(work[-1]) * shares // TASKS, LEAST_TASK), MOST_TASK)
+    work = tiles.cumsum()
+    share = min(max(int(work[-1]) // TASKS, LEAST_TASK), MOST_TASK)
     edges = [0, *(np.flatnonzero(np.diff((work - tiles // 2) // share)) + 1).tolist(), len(work)]
-    return [slice(low * WIDTH, high * WIDTH) for low, high in pairwise(edges)]
+    return [slice(low * WIDTH, min(high * WIDTH, len(lengths))) for low, high in pairwise(edges)]
 
 
-class Repeats(NamedTuple):
-    """Stripes repeated, to be run once from each state."""
+class Transfer(NamedTuple):
+    """One call's share of the transfer matrices: the rows for some states, in some stripes of one task."""
 
-    stripes: Integers
-    starts: Floats
-    tasks: list[tuple[int, slice]]  # each with the task of the track that its stripes come from
-    place: Integers  # for each stripe of the track, which run of repeats is its own
+    task: int
+    stripes: slice
+    states: slice
 
 
 class Track:
@@ -68,29 +64,31 @@ class Track:
         self.values = read_only(values, np.float64)
         self.kinds = read_only(np.empty(0) if kinds is None else kinds, np.uint16)
         self.lengths = lengths
-        self.edges = np.concatenate([[0], np.cumsum(lengths)])
+        self.edges = edges_of(lengths)
         self.stripe_length = _stripe_length(len(values), len(lengths))
 
         pieces = -(-lengths // self.stripe_length)
-        lasts = np.cumsum(pieces) - 1
-        firsts = lasts - pieces + 1
-        record = np.repeat(np.arange(len(lengths)), pieces)
-        piece = np.arange(len(record)) - firsts[record]
+        bounds = edges_of(pieces)  # of each record's stripes
+        record = np.arange(len(lengths)).repeat(pieces)
+        piece = np.arange(len(record)) - bounds[record]
         begins = self.edges[record] + piece * lengths[record] // pieces[record]
-        ends = np.concatenate([begins[1:], self.edges[-1:]])
-        stripes = np.array([begins, ends - begins, (piece == 0) & opens]).T
+        sizes = np.concatenate([begins[1:], self.edges[-1:]]) - begins
 
-        order = np.argsort(-stripes[:, LENGTH], kind="stable")  # so that the lanes of a tile end together
-        self.stripes: Integers = np.ascontiguousarray(stripes[order])
+        order = (-sizes).argsort(kind="stable")  # so that the lanes of a tile end together
+        self.stripes: Integers = np.array([begins, sizes, (piece == 0) & opens]).T.take(order, 0)
         self.longest = int(self.stripes[0, LENGTH])
-        place = np.argsort(order)
-        self.firsts, self.lasts = place[firsts], place[lasts]
+        place = order.argsort()
+        self.firsts, self.lasts = place[bounds[:-1]], place[bounds[1:] - 1]
         """Each record's first and last stripe."""
-        later = np.flatnonzero(piece)
+        [later] = piece.nonzero()
         self.before_seams, self.after_seams = place[later - 1], place[later]
         """The stripes on either side of each seam, in the order of the data."""
         self.tasks = _split_into_tasks(self.stripes[:, LENGTH])
-        self._repeats: dict[int, Repeats] = {}
+
+    @cached_property
+    def seamed(self) -> int:
+        """No stripe from this one on has a seam."""
+        return 1 + int(np.maximum(self.before_seams, self.after_seams).max(initial=-1))
 
     @cached_property
     def with_overlaps(self) -> Integers:
@@ -102,21 +100,16 @@ class Track:
         lead_in[self.after_seams, LENGTH] = lead_out[self.before_seams, LENGTH] = overlap
         return np.array([lead_in, self.stripes, lead_out])
 
-    def from_each_state(self, n: int) -> Repeats:
-        """The stripes that have a seam, each n times over."""
-        if n not in self._repeats:
-            seamed = np.zeros(len(self.stripes), np.bool_)
-            seamed[self.before_seams] = seamed[self.after_seams] = True
-            stripes = np.repeat(self.stripes[seamed], n, axis=0)
-            starts = np.eye(n)[np.arange(len(stripes)) % n]
-            tasks, low = [], 0
-            for home, part in enumerate(self.tasks):
-                high = low + n * int(np.count_nonzero(seamed[part]))
-                pieces = _split_into_tasks(stripes[low:high, LENGTH], len(self.tasks)) if high > low else []
-                tasks += [(home, slice(low + piece.start, min(low + piece.stop, high))) for piece in pieces]
-                low = high
-            self._repeats[n] = Repeats(stripes, starts, tasks, np.cumsum(seamed) - 1)
-        return self._repeats[n]
+    def transfers(self, n: int) -> list[Transfer]:
+        """The calls that run every stripe that has a seam from each of n states."""
+        share = min(max(len(self.values) * n // 2, 4 * LEAST_TASK), 4 * MOST_TASK)
+        calls = []
+        for task, part in enumerate(self.tasks):
+            if part.start < self.seamed:
+                stripes = slice(part.start, min(part.stop, self.seamed))
+                rows = -(-share // ((stripes.stop - stripes.start) * self.longest))
+                calls += [Transfer(task, stripes, slice(low, low + rows)) for low in range(0, n, rows)]
+        return calls
 
     def locate(self, index: int) -> tuple[int, int]:
         """The record that an observation belongs to, and its position there."""

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.engine.emission import LOWEST_SHIFT, Emit
 from bimarkov.engine.jit import inline, kernel
 from bimarkov.engine.job import BEGIN, BLOCK, LENGTH, LIKELIHOOD, Job, gather, write_lanes
@@ -18,7 +18,7 @@ from bimarkov.engine.precision import PLAIN, Numbers
 from bimarkov.engine.rows import Rows, entries, one_lane, rows, scratch, store_bytes
 from bimarkov.engine.stage import copy, overwrite
 from bimarkov.engine.threads import for_each
-from bimarkov.engine.track import Track
+from bimarkov.engine.track import Track, Transfer
 
 AGREEMENT = 1e-10
 Bytes = NDArray[np.uint8]
@@ -31,7 +31,7 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
     with np.errstate(divide="ignore"):
         moves, opening = np.log(P), np.log(start)
     job = Job(track.values, track.kinds, LIKELIHOOD, 0.0, emit.owners, np.empty((0, 1)), 0, False)
-    tile_rows = np.cumsum([0, *stripes[::WIDTH, LENGTH]])
+    tile_rows = edges_of(stripes[::WIDTH, LENGTH])
     sources, path = np.empty((tile_rows[-1], n, WIDTH), np.uint8), np.empty(len(track.values), np.int64)
     firsts, lasts = np.zeros((len(stripes), n)), np.empty((len(stripes), n))
     firsts[track.firsts] = opening
@@ -52,12 +52,17 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
     for_each(lambda part: run(part, True), track.tasks)
     before, after = track.before_seams, track.after_seams
     if not np.allclose(firsts[after], lasts[before], rtol=1e-13, atol=AGREEMENT):
-        repeats, identities, tasks, place = track.from_each_state(n)
-        ends, gains = np.where(identities, 0.0, -math.inf), np.empty(len(repeats))
-        for_each(lambda part: np.copyto(gains[part], climb(repeats[part], ends[part])), [p for _, p in tasks])
-        transfers = (ends + gains[:, None]).reshape(-1, n, n)
+        transfers, certain = np.empty((track.seamed, n, n)), np.where(np.eye(n), 0.0, -math.inf)
+
+        def transfer(call: Transfer) -> None:
+            for state in range(n)[call.states]:
+                ends = np.tile(certain[state], (len(stripes[call.stripes]), 1))
+                gains = climb(stripes[call.stripes], ends)
+                transfers[call.stripes, state] = ends + gains[:, None]
+
+        for_each(transfer, track.transfers(n))
         for earlier, later in zip(before, after, strict=True):
-            scores = (firsts[earlier, :, None] + transfers[place[earlier]]).max(axis=0)
+            scores = (firsts[earlier, :, None] + transfers[earlier]).max(axis=0)
             firsts[later] = scores - scores.max(initial=LOWEST_SHIFT)
         for_each(lambda part: run(part, False), track.tasks)
     if not np.all(lasts.max(axis=1) > -math.inf):
