@@ -14,7 +14,7 @@ class Value:
     def _hold(self, **fields: Any) -> None:
         for field in fields.values():
             if isinstance(field, np.ndarray):
-                field.flags.writeable = False
+                field.setflags(write=False)
         self.__dict__.update(fields)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -135,7 +135,8 @@ class Diagonal(NamedTuple):
 
     def sums(self, totals: Floats) -> tuple[Floats, ...]:
         """The weighted sums of 1, of the deviations from the means, and of their squares."""
-        return tuple(totals.reshape(*self.means.shape, 3).transpose(2, 0, 1))
+        sums = totals.reshape(*self.means.shape, 3)
+        return sums[..., 0], sums[..., 1], sums[..., 2]
 
 
 class Whitened(NamedTuple):

@@ -109,7 +109,7 @@ class _Sweep:
         alphas.fill(1 / shape[1])
         betas.fill(1.0)
         alphas[track.firsts] = request.starts
-        if request.ends is not None:
+        if request.ends is not None and self.end_scales is not None:
             betas[track.lasts] = request.ends / self.end_scales
         return convert(alphas, self.dtype), convert(betas, self.dtype)
 

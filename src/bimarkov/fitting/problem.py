@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.errors import InputError
 from bimarkov.fitting.em import em_step
 from bimarkov.models.base import Model
@@ -39,7 +39,7 @@ class Problem:
     def __init__(self, encoding: Encoding[Any], start: Model, held: Collection[str] = ()) -> None:
         self.encoding, self.start, self.observations = encoding, start, encoding.observations
         self.domains = {name: domain for name, domain in encoding.domains(start).items() if name not in held}
-        edges = np.cumsum([0, *(start.free[name].size for name in self.domains)])
+        edges = edges_of([start.free[name].size for name in self.domains]).tolist()
         self._parts = {name: slice(*ends) for name, ends in zip(self.domains, pairwise(edges), strict=True)}
 
     def evaluate(self, model: Model) -> Point:

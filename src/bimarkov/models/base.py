@@ -37,7 +37,7 @@ class Model(Described):
 
     def _set(self, free: Arrays, **structure: Any) -> None:
         for array in free.values():
-            array.flags.writeable = False
+            array.setflags(write=False)
         self._hold(free=free, structure=structure, **structure)
 
     @classmethod

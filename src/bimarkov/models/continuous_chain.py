@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.data.checks import span
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import Record
@@ -55,7 +55,7 @@ class LevelModel(ContinuousModel):
     def _encode_with_stops(self, records: Sequence[Any], times: Sequence[Any] | None) -> Encoding[Any]:
         if not isinstance(records[0], Dwells):
             raise wrong_data(self, records, "Dwells(levels, durations)")
-        edges = np.cumsum([0, *map(len, records)])
+        edges = edges_of([len(record) for record in records])
         indices = levels.level_indices(self.labels, joined([record.levels for record in records]), edges, "dwell")
         if any(record.dead_time or record.critical_time for record in records):
             from bimarkov.models.missed.encoding import MissedEncoding  # which loads scipy.linalg

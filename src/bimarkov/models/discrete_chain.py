@@ -64,7 +64,7 @@ class DiscreteChain(SteppedModel):
         return self.H
 
     @cached_property
-    def channel(self) -> Categorical:
+    def channel(self) -> Categorical:  # type: ignore[override]
         """The channel that shows each level's label."""
         return Categorical(np.eye(len(self.phases)), self.labels)
 

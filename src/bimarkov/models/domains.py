@@ -4,13 +4,13 @@ Coordinates are square roots, not logarithms. A rate whose best value is zero is
 quasi-Newton steps reach quickly and can leave again, and EM's objective has nearly constant curvature.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from bimarkov.arrays import Floats
-
-UNVISITED = 1e-30  # a state with less than this share of the weight teaches nothing about its parameters
+from bimarkov.engine.updates import update_means, update_rates, update_variances
 
 
 class Evidence(NamedTuple):
@@ -26,14 +26,33 @@ class Evidence(NamedTuple):
     @classmethod
     def of_rates(cls, values: Floats, pull: Floats, exposure: Floats) -> "Evidence":
         """For rates or probabilities, used `values * pull` times in `exposure` of time or visits, as in (6.3)."""
-        visited = exposure > UNVISITED * exposure.max()
-        update = np.divide(values * pull, exposure, out=values.copy(), where=visited)
-        return cls(pull - exposure, exposure * visited, update)
+        return cls._made_by(update_rates, values, pull, exposure)[0]
 
     @classmethod
     def of_probabilities(cls, values: Floats, pull: Floats) -> "Evidence":
         """For rows that sum to 1. The gradient is that of the likelihood with each row divided by its sum."""
-        return cls.of_rates(values, pull, np.vecdot(values, pull)[..., None].repeat(values.shape[-1], -1))
+        return cls.of_rates(values, pull, np.vecdot(values, pull)[..., None])
+
+    @classmethod
+    def of_means(
+        cls, means: Floats, variances: Floats, count: Floats, deviations: Floats, squares: Floats
+    ) -> tuple["Evidence", Floats]:
+        """For means of normal laws, from weighted sums about them. Also the sums of squares about the new means."""
+        return cls._made_by(update_means, means, variances, count, deviations, squares)
+
+    @classmethod
+    def of_variances(cls, variances: Floats, floor: Floats, count: Floats, before: Floats, after: Floats) -> "Evidence":
+        """From the weighted sums of squares about the means, as they are `before` and `after` their own update."""
+        return cls._made_by(update_variances, variances, floor, count, before, after)[0]
+
+    @classmethod
+    def _made_by(cls, update: Callable[[Floats], None], *arguments: Floats) -> tuple["Evidence", Floats]:
+        """What a kernel leaves in its first three rows and its last. The arguments broadcast to the first."""
+        rows = np.empty((len(arguments), *arguments[0].shape))
+        for k, argument in enumerate(arguments):
+            rows[k] = argument
+        update(rows.reshape(len(arguments), -1))
+        return cls(rows[0], rows[1], rows[2]), rows[-1]
 
 
 class Domain(Protocol):

@@ -6,7 +6,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.records import of_record
 from bimarkov.engine.job import GRADIENT, LIKELIHOOD, SCORE
-from bimarkov.engine.slots import spread
+from bimarkov.engine.slots import pull_back, restrict, spread
 from bimarkov.engine.stage import Stage
 from bimarkov.engine.sweep import Outcome, Request, sweep
 from bimarkov.engine.track import Track
@@ -71,8 +70,7 @@ class Findings(NamedTuple):
     statistics: Callable[[], dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class Expectation:
+class Expectation(NamedTuple):
     """The E-step: all that one sweep says about a model. `evidence` treats the law of the first state as given."""
 
     log_likelihood: float
@@ -80,15 +78,15 @@ class Expectation:
     first_states: Floats  # the expected number of records that began in each state
     start: Start
     through_start: Arrays  # the rest of the gradient, where the start is stationary
-    _statistics: Callable[[], dict[str, Any]]
+    tallies: Callable[[], dict[str, Any]]  # the other fields of `Statistics`
 
-    @cached_property
+    @property
     def gradient(self) -> Arrays:
         """The gradient of the log-likelihood for each free parameter."""
         return {name: found.gradient + self.through_start.get(name, 0.0) for name, found in self.evidence.items()}
 
     def statistics(self) -> Statistics:
-        return Statistics(self.log_likelihood, self.first_states, **self._statistics())
+        return Statistics(self.log_likelihood, self.first_states, **self.tallies())
 
 
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -123,7 +121,6 @@ class Encoding(ABC, Generic[M]):
         self.states, self.slots = sum(phases), slots_of_levels(phases)
         self.first_levels = np.zeros(len(track.lengths), np.int64) if first_levels is None else first_levels
         self._first_slots = self.slots[self.first_levels]
-        self._flat_ends = np.ones(self._first_slots.shape)
 
     @abstractmethod
     def step(self, model: M) -> Stage:
@@ -193,18 +190,20 @@ class Encoding(ABC, Generic[M]):
     def _sweep(self, model: M, request: Request) -> Outcome:
         return sweep(self.step(model), request)
 
-    def _request(self, model: M, law: Floats, purpose: int) -> tuple[Request, Floats]:
-        """The request, and the probability of each record's first level."""
-        starts = np.concatenate([law, [0.0]]).take(self._first_slots)
-        mass = starts @ self._flat_ends[0, :, None]
-        if np.count_nonzero(mass) < len(mass):
+    def first_vectors(self, law: Floats) -> tuple[Floats, Floats]:
+        """For each record, the law given its first level, and the probability of that level."""
+        starts, masses = np.empty(self._first_slots.shape), np.empty(len(self._first_slots))
+        if (record := restrict(np.array(law), self._first_slots, starts, masses)) >= 0:
             raise ImpossibleDataError(
-                f"{self._place(int(mass.argmin()), 0)} is in a level where the model never starts. "
+                f"{self._place(record, 0)} is in a level where the model never starts. "
                 "Give the model an initial law that allows it."
             )
+        return starts, masses
+
+    def _request(self, model: M, starts: Floats, purpose: int) -> Request:
         return Request(
-            self.track, starts / mass, self.ends(model), purpose, self.groups(model), self.mixes(model)
-        ), mass
+            self.track, starts, self.ends(model), purpose, self.groups(model), purpose < GRADIENT and self.mixes(model)
+        )
 
     def _place(self, record: int, index: int) -> str:
         return f"{self.noun.capitalize()} {index}{of_record(record, len(self.track.lengths))}"
@@ -224,7 +223,8 @@ class Encoding(ABC, Generic[M]):
 
     def run(self, model: M, purpose: int) -> Outcome:
         """Sweep the records. Raises ImpossibleDataError, with the place, if the model forbids them."""
-        return self._checked_sweep(model, self._request(model, self.start(model).law, purpose)[0])
+        starts, _ = self.first_vectors(self.start(model).law)
+        return self._checked_sweep(model, self._request(model, starts, purpose))
 
     def log_likelihood(self, model: M) -> float:
         return self.run(model, LIKELIHOOD).log_likelihood + self.constant
@@ -232,11 +232,11 @@ class Encoding(ABC, Generic[M]):
     def expect(self, model: M) -> Expectation:
         """The E-step."""
         start = self.start(model)
-        request, mass = self._request(model, start.law, GRADIENT)
-        outcome = self._checked_sweep(model, request)
+        starts, masses = self.first_vectors(start.law)
+        outcome = self._checked_sweep(model, self._request(model, starts, GRADIENT))
         evidence, statistics = self.findings(model, outcome)
-        pull = added_at(self._first_slots, outcome.start_gradients / mass, self.states)
-        exposure = added_at(self._first_slots, self._flat_ends / mass, self.states)
+        pull, exposure = np.zeros(self.states), np.zeros(self.states)
+        pull_back(outcome.start_gradients, self._first_slots, masses, pull, exposure)
         if model.initial is not None:
             evidence["initial"] = Evidence.of_rates(start.law, pull, exposure)
         through_start = start.pull_back(pull - exposure)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -43,8 +43,8 @@ class HiddenChain(SteppedModel):
     family = "hidden"
     dt: float | None
     step: str
-    _chain: DiscreteChain | LevelModel  # these two give the structure; their parameters may be out of date
-    _channel: Channel
+    chain: DiscreteChain | LevelModel
+    """The hidden chain."""
 
     def __init__(
         self, chain: DiscreteChain | LevelModel, channel: Channel, dt: Any = None, step: str = "exact"
@@ -69,7 +69,7 @@ class HiddenChain(SteppedModel):
             if dt is None or not isinstance(chain, ContinuousChain):
                 raise InputError("Euler's step needs a ContinuousChain and dt. Give them, or leave step out.")
             _euler_step(chain.G, dt)
-        parts = {"_chain": chain, "_channel": channel.sampled_every(dt), "dt": dt, "step": step}
+        parts = {"chain": chain, "channel": channel.sampled_every(dt), "dt": dt, "step": step}
         self._set(chain.free | channel.free, **parts, phases=chain.phases, labels=chain.labels)
 
     @classmethod
@@ -86,14 +86,10 @@ class HiddenChain(SteppedModel):
         law = law_in_time(self)
         return estimator(law, self.P, self.channel.take(self.laws), options)
 
-    @cached_property
-    def chain(self) -> DiscreteChain | LevelModel:
-        """The hidden chain."""
-        return self._chain.with_free({name: each for name, each in self.free.items() if name not in self._channel.free})
-
-    @cached_property
-    def channel(self) -> Channel:
-        return self._channel.with_free({name: self.free[name] for name in self._channel.free})
+    def with_free(self, free: Mapping[str, Floats]) -> Self:
+        for_chain = dict(free)
+        channel = self.channel.with_free({name: for_chain.pop(name) for name in self.channel.free})
+        return self.unchecked(free, **self.structure | {"chain": self.chain.with_free(for_chain), "channel": channel})
 
     @cached_property
     def _exponential(self) -> Exponential:
@@ -101,9 +97,9 @@ class HiddenChain(SteppedModel):
 
     @property
     def is_timed(self) -> bool:  # type: ignore[override]
-        return self.dt is None and self._chain.family != DiscreteChain.family
+        return self.dt is None and self.chain.family != DiscreteChain.family
 
-    @cached_property
+    @property
     def P(self) -> Floats:
         if isinstance(self.chain, DiscreteChain):
             return self.chain.H

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import of_record
@@ -103,7 +103,7 @@ class RunEncoding(DwellEncoding):
                     f"Dwell {at}{of_record(number, len(records))} lasts {steps[at]:.15g}. A discrete "
                     "chain takes whole numbers of steps from 1 up. For other times, use a continuous chain."
                 )
-        edges = np.cumsum([0, *map(len, records)])
+        edges = edges_of([len(record) for record in records])
         levels = level_indices(model.labels, joined([record.levels for record in records]), edges, "dwell")
         censored = np.array([record.censored for record in records])
         super().__init__(model, levels, [record.durations - 1 for record in records], censored)

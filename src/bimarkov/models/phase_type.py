@@ -54,7 +54,7 @@ class _SampleEncoding(DwellEncoding):
         for_rates = model.pool(pull)["S"]
         evidence = {
             "alpha": Evidence.of_probabilities(alpha, for_alpha),
-            "S": Evidence.of_rates(model.free["S"], for_rates, np.repeat(occupation[:, None], len(alpha), 1)),
+            "S": Evidence.of_rates(model.free["S"], for_rates, occupation[:, None]),
         }
         return Findings(evidence, lambda: model.tallies(pull, occupation))
 

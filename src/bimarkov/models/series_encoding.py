@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of, identity
 from bimarkov.data.series import Series
 from bimarkov.engine.emission import Emit
 from bimarkov.engine.job import DECODE, SMOOTH
@@ -20,7 +20,7 @@ from bimarkov.engine.track import Track
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.domains import Domain
-from bimarkov.models.encoding import Encoding, Findings, Start, joined
+from bimarkov.models.encoding import Encoding, Findings, Start, added_at, joined
 
 if TYPE_CHECKING:
     from bimarkov.models.stepped import SteppedModel
@@ -50,7 +50,7 @@ def end_to_end(records: Sequence[Series]) -> tuple[NDArray[Any], Integers]:
                 f"Record {number} is {record} and opens with {record.values[0]}, but record 0 is {records[0]} and "
                 f"opens with {first[0]}. Give records whose samples are alike."
             )
-    return joined([record.values for record in records]), np.cumsum([0, *map(len, records)])
+    return joined([record.values for record in records]), edges_of([len(record) for record in records])
 
 
 def indexed(rows: NDArray[Any], record: Series, purpose: int) -> Any:
@@ -69,17 +69,17 @@ class SeriesEncoding(Encoding["SteppedModel"]):
 
     def __init__(self, model: SteppedModel, records: Sequence[Series]) -> None:
         values, edges = end_to_end(records)
-        self.records, self._law_edges, self._laws = records, model.law_edges, model.laws
+        self.records, self._laws = records, model.laws
         self.emissions = model.channel.emissions(model.channel.samples(values, edges))
-        track = Track(self.emissions.rows, None, np.diff(edges), opens=True)
+        track = Track(self.emissions.rows, None, edges[1:] - edges[:-1], opens=True)
         super().__init__(track, self.emissions.observations, (sum(model.phases),))
-        self._groups, self._identity = np.cumsum([0, *model.phases]), np.eye(self.states)
+        self._groups = edges_of(model.phases)
 
     def stationary_start(self, model: SteppedModel) -> Start:
         return model.start_in_time()
 
     def step(self, model: SteppedModel) -> Pair:
-        moves = Lookup.of_probabilities(np.array([self._identity, model.P]))
+        moves = Lookup.of_probabilities(np.array([identity(self.states), model.P]))
         return Pair.of(moves, self.emit(model))
 
     def emit(self, model: SteppedModel) -> Emit:
@@ -88,7 +88,7 @@ class SeriesEncoding(Encoding["SteppedModel"]):
 
     def _shares(self, model: SteppedModel) -> Floats:
         """The smoothed probability of each law at each sample."""
-        return np.add.reduceat(self.run(model, SMOOTH).rows, self._law_edges[:-1], axis=1)
+        return np.add.reduceat(self.run(model, SMOOTH).rows, edges_of(np.bincount(self._laws))[:-1], axis=1)
 
     def chain_findings(self, model: SteppedModel, outcome: Outcome) -> Findings:
         """The part of `findings` that concerns the chain."""
@@ -123,5 +123,5 @@ class SeriesEncoding(Encoding["SteppedModel"]):
         return {name: own.get(name, domain) for name, domain in model.domains().items()}
 
     def is_doubtful(self, model: SteppedModel) -> bool:
-        shares = np.add.reduceat(self.start(model).law, self._law_edges[:-1])
+        shares = added_at(self._laws, self.start(model).law, len(model.channel))
         return model.initial is None and self.emissions.is_doubtful(model.channel, shares * self.observations)

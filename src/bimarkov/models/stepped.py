@@ -18,7 +18,7 @@ from bimarkov.models import checks, paths
 from bimarkov.models.base import MOST_SIMULATED, Model, law_in_time
 from bimarkov.models.channels.base import Channel, Forecast
 from bimarkov.models.encoding import Findings, Start, wrong_data
-from bimarkov.models.levels import Label
+from bimarkov.models.levels import Label, level_of_states
 from bimarkov.models.series_encoding import SeriesEncoding, whole_steps
 
 
@@ -29,6 +29,8 @@ class SteppedModel(Model):
     """The number of phases in each level."""
     labels: tuple[Label, ...]
     """What each level is called."""
+    channel: Channel
+    """The law of a sample in each level, or in each state."""
     is_timed = False
     """Whether the samples come with their own times instead, so that there is no `P`."""
 
@@ -36,11 +38,6 @@ class SteppedModel(Model):
     @abstractmethod
     def P(self) -> Floats:
         """The probability of going from each state to each in one step."""
-
-    @property
-    @abstractmethod
-    def channel(self) -> Channel:
-        """The law of a sample in each level, or in each state."""
 
     @abstractmethod
     def start_in_time(self) -> Start:
@@ -58,15 +55,10 @@ class SteppedModel(Model):
         """What `decode` calls these states."""
 
     @property
-    def law_edges(self) -> Integers:
-        """The states `law_edges[k]:law_edges[k + 1]` have the channel's law k."""
-        per_level = len(self.channel) == len(self.phases)
-        return np.cumsum([0, *self.phases]) if per_level else np.arange(len(self.channel) + 1)
-
-    @property
     def laws(self) -> Integers:
         """Which of the channel's laws each state has."""
-        return np.repeat(np.arange(len(self.channel)), np.diff(self.law_edges))
+        count = len(self.channel)
+        return level_of_states(self.phases if count == len(self.phases) else (1,) * count)
 
     def encode_series(self, records: Sequence[Record]) -> SeriesEncoding:
         """The records as samples that the channel emits."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import Record
@@ -75,7 +75,7 @@ class EventFeed(Feed[ContinuousModel]):
             moves=start.moves,
             fills=np.column_stack([np.flatnonzero(allowed), values[allowed], partners[allowed]]),
             fill_count=int(allowed.sum()),
-            edges=np.cumsum([0, *start.phases]),
+            edges=edges_of(start.phases),
             laws=len(start.phases),
             unit=np.arange(2 * LANES) == LANES,
             in_time=1,

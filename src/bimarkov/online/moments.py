@@ -10,10 +10,10 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.online_steps import CATEGORICAL, NORMAL, OBSERVED, POISSON, SUPPLIED
+from bimarkov.engine.updates import FEWEST_SAMPLES
 from bimarkov.engine.workspace import Workspace
 from bimarkov.errors import InputError
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Gaussian, Poisson
-from bimarkov.models.channels.base import FEWEST_SAMPLES
 from bimarkov.models.channels.normal import MOMENTS
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Arrays

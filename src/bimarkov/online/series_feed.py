@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.data.checks import LARGEST_WHOLE
 from bimarkov.data.records import Record
 from bimarkov.data.series import Series
@@ -72,7 +72,7 @@ class SeriesFeed(Feed[SteppedModel]):
             moves=start.P,
             fills=fills,
             fill_count=len(fills),
-            edges=start.law_edges,
+            edges=edges_of(np.bincount(start.laws)),
             laws=len(channel),
             conditioned=int(observed),
             channel=code,

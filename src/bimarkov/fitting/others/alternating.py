@@ -5,7 +5,6 @@ In continuous time the path is the state at each event, end of a dwell or end of
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,14 +94,13 @@ def _for_channel(model: Any, samples: Floats, path: Integers) -> Arrays:
 def _for_steps(model: Model, encoding: Encoding[Any]) -> tuple[float, Arrays]:
     """The same for any steps. With the path pinned, each step is a record of its own, and EM sees to the rest."""
     track, step, units = encoding.track, encoding.step(model), np.eye(encoding.slots.shape[1])
-    starts = np.append(encoding.start(model).law, 0.0)[encoding.slots[encoding.first_levels]]
-    starts, ends = starts / starts.sum(axis=1, keepdims=True), encoding.ends(model)
+    starts, ends = encoding.first_vectors(encoding.start(model).law)[0], encoding.ends(model)
     ends = np.ones(starts.shape) if ends is None else ends
     score, before, after = _likeliest(step, track, starts, ends)
     pinned = sweep(step, Request(_one_by_one(track, slice(None)), units[before], units[after], GRADIENT))
     first, last = units[before[track.edges[:-1]]], units[after[track.edges[1:] - 1]]
     for_starts, for_ends = first / np.where(first, starts, 1.0), last / np.where(last, ends, 1.0)
-    evidence = encoding.findings(model, replace(pinned, start_gradients=for_starts, finals=for_ends)).evidence
+    evidence = encoding.findings(model, pinned._replace(start_gradients=for_starts, finals=for_ends)).evidence
     update = {name: found.update for name, found in evidence.items()}
     if isinstance(encoding, SeriesEncoding):  # for some channels its findings go back to the smoother
         update |= _for_channel(model, encoding.emissions.samples, after)

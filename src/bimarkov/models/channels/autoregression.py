@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.emission import Laws, Whitened
 from bimarkov.engine.simulation import regress
+from bimarkov.engine.updates import FEWEST_SAMPLES
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.channels.base import FEWEST_SAMPLES, Forecast
+from bimarkov.models.channels.base import Forecast
 from bimarkov.models.channels.covariances import diagonals, outer
 from bimarkov.models.channels.discrete import scalars
-from bimarkov.models.channels.normal import MOMENTS, NormalChannel, rounding_variance, variance_evidence
+from bimarkov.models.channels.normal import MOMENTS, NormalChannel, rounding_variance
 from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays, added_at
 
@@ -151,7 +152,9 @@ class Autoregression(NormalChannel):
                 diagonals(design) * visited / (4 * variances),
                 self.regressions + _About(origin).values(move),
             ),
-            "variances": variance_evidence(self.variances, count, errors, errors - (move * products).sum(1), floor),
+            "variances": Evidence.of_variances(
+                self.variances, floor, count, errors, errors - np.vecdot(move, products)
+            ),
         }
 
     def domains_for(self, origin: float, floor: Floats) -> dict[str, Domain]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.engine.updates import FEWEST_SAMPLES
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.channels.emissions import Emissions, Tabulated
@@ -18,7 +19,6 @@ from bimarkov.models.domains import RATES, REALS, Domain, Evidence
 from bimarkov.models.encoding import Arrays, added_at
 from bimarkov.models.series_encoding import stepped_on
 
-FEWEST_SAMPLES = 1e-8  # a law with less weight than this keeps its parameters
 NUDGE = 1e-5
 
 

@@ -12,9 +12,9 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.emission import Laws
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.channels.base import FEWEST_SAMPLES, Forecast
+from bimarkov.models.channels.base import Forecast
 from bimarkov.models.channels.gaussian import Gaussian
-from bimarkov.models.channels.normal import MOMENTS, NormalChannel, variance_evidence
+from bimarkov.models.channels.normal import MOMENTS, NormalChannel
 from bimarkov.models.domains import REALS, AtLeast, Domain, Evidence
 from bimarkov.models.encoding import Arrays
 
@@ -73,14 +73,11 @@ class Brownian(NormalChannel):
     def evidence_from(self, moments: Arrays, origin: float, floor: Floats) -> dict[str, Evidence]:
         """As for Gaussian laws, but they share their variance, `beta**2 * dt`."""
         count, sums, squares = (moments[name].ravel() for name in MOMENTS)
-        visited, variance = count > FEWEST_SAMPLES, self.variances[:1]
-        move = np.divide(sums, count, out=np.zeros(len(self)), where=visited)
-        total, before, after = (each.sum(keepdims=True) for each in (count, squares, squares - sums * move))
-        gradient, weight, update = variance_evidence(variance, total, before, after, floor)
+        means, after = Evidence.of_means(self.levels * self.dt, self.variances, count, sums, squares)
+        totals = (each.sum(keepdims=True) for each in (count, squares, after))
+        gradient, weight, update = Evidence.of_variances(self.variances[:1], floor, *totals)
         return {
-            "levels": Evidence(
-                sums / self.beta**2, count * visited * self.dt / (4 * self.beta**2), self.levels + move / self.dt
-            ),
+            "levels": Evidence(means.gradient * self.dt, means.weight * self.dt**2, means.update / self.dt),
             "beta": Evidence(
                 gradient * 2 * self.beta * self.dt, weight * 4 * self.beta * self.dt, np.sqrt(update / self.dt)
             ),

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.checks import chunks
 from bimarkov.engine.emission import Diagonal, Laws, Whitened
+from bimarkov.engine.updates import FEWEST_SAMPLES
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.channels import covariances
-from bimarkov.models.channels.base import FEWEST_SAMPLES, Forecast
+from bimarkov.models.channels.base import Forecast
 from bimarkov.models.channels.covariances import Covariances, diagonals, outer, whitening
 from bimarkov.models.channels.emissions import Emissions
 from bimarkov.models.channels.normal import (
@@ -22,7 +23,6 @@ from bimarkov.models.channels.normal import (
     NormalChannel,
     PatchyEmissions,
     rounding_variance,
-    variance_evidence,
 )
 from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays
@@ -141,14 +141,11 @@ class Gaussian(NormalChannel):
 
     def evidence_from(self, moments: Arrays, origin: float, floor: Floats) -> dict[str, Evidence]:
         count, sums, squares = (moments[name] for name in MOMENTS)
-        count = count[:, None] if self._full else count
-        visited = count > FEWEST_SAMPLES
-        move = np.divide(sums, count, out=np.zeros(sums.shape), where=visited)
         if not self._full:
-            return {
-                "means": Evidence(sums / self.variances, count * visited / (4 * self.variances), self.means + move),
-                "variances": variance_evidence(self.variances, count, squares, squares - sums * move, floor),
-            }
+            means, after = Evidence.of_means(self.means, self.variances, count, sums, squares)
+            return {"means": means, "variances": Evidence.of_variances(self.variances, floor, count, squares, after)}
+        count, visited = count[:, None], count[:, None] > FEWEST_SAMPLES
+        move = np.divide(sums, count, out=np.zeros(sums.shape), where=visited)
         whiteners = whitening(self.variances)[0]
         precisions = whiteners.mT @ whiteners
         weight = count * visited * diagonals(precisions) / 4

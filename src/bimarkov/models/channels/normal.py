@@ -12,7 +12,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.data.checks import chunks
 from bimarkov.engine.emission import Laws, Table
-from bimarkov.models.channels.base import FEWEST_SAMPLES, Channel
+from bimarkov.models.channels.base import Channel
 from bimarkov.models.channels.emissions import Emissions
 from bimarkov.models.domains import AtLeast, Domain, Evidence
 from bimarkov.models.encoding import Arrays
@@ -27,21 +27,12 @@ def rounding_variance(values: Floats) -> float:
     For readings in whole units q is that unit. For others it is a short distance between neighbouring values, far
     below any real spread, which only keeps a law that closes in on one sample from an infinite density.
     """
-    distinct = np.unique(values[:: -(-len(values) // SURVEYED) | 1])
-    distinct = distinct[distinct == distinct]
-    spaces, noise = np.diff(distinct), 1e-15 * np.abs(distinct)
-    spaces = np.sort(spaces[spaces > noise[1:]])
-    spacing = spaces[len(spaces) // 20] if len(spaces) else noise.max(initial=0.0)
-    return float(np.clip(spacing, 1e-145, 1e145) ** 2 / 12)
-
-
-def variance_evidence(variances: Floats, count: Floats, before: Floats, after: Floats, floor: Floats) -> Evidence:
-    """From the weighted sums of squares about the means as they are `before` and `after` their own update."""
-    visited, floor = count > FEWEST_SAMPLES, np.minimum(floor, variances)
-    gradient = (before / variances - count) / (2 * variances)
-    weight = (count * (1 - floor / variances) / variances + np.abs(gradient)) / 2
-    update = np.maximum(np.divide(after, count, out=variances.copy(), where=visited), floor)
-    return Evidence(gradient, weight * visited, update)
+    surveyed = values[:: -(-len(values) // SURVEYED) | 1]
+    ascending = np.sort(surveyed[surveyed == surveyed])
+    spaces, noise = ascending[1:] - ascending[:-1], 1e-15 * np.abs(ascending)
+    spaces = spaces[spaces > noise[1:]]
+    spacing = np.partition(spaces, len(spaces) // 20)[len(spaces) // 20] if len(spaces) else noise.max(initial=0.0)
+    return min(max(float(spacing), 1e-145), 1e145) ** 2 / 12
 
 
 class NormalChannel(Channel):
@@ -107,8 +98,7 @@ class NormalEmissions(Emissions):
         return channel.laws(self.origin)
 
     def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
-        shape = (-1,) if self.samples.ndim == 1 else None
-        return {name: sums.reshape(shape or sums.shape) for name, sums in zip(MOMENTS, gradient, strict=True)}
+        return dict(zip(MOMENTS, map(np.ndarray.ravel, gradient) if self.samples.ndim == 1 else gradient, strict=True))
 
     def findings(
         self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]
