@@ -80,6 +80,17 @@ def test_traffic_keeps_its_sizes_and_their_link_with_the_rate():
     assert poisson < trace / 20
 
 
+def test_a_coarse_clock_does_not_mix_up_sizes_and_counts():
+    rng = np.random.default_rng(0)
+    arrivals, phases = bm.MMPP([[-0.2, 0.2], [0.5, -0.5]], [20, 100]).simulate(4000, rng, states=True)
+    sizes = np.where(rng.random(4000) < 0.1 + 0.8 * phases, 1500, 64)
+    packets = bm.Arrivals(np.diff(np.cumsum(arrivals.gaps) // 0.125, prepend=0) * 0.125, sizes)
+    model = fit_traffic(packets, phases=2)
+    assert model.D[[64, 1500]].sum(axis=2) == pytest.approx(np.array([[18, 10], [2, 90]]), rel=0.15, abs=1.5)
+    trace, fitted, _ = compare_traffic(packets, model, 0.1).values()
+    assert fitted.dispersion[0] == pytest.approx(trace.dispersion[0], rel=0.2)  # in windows far shorter than a tick
+
+
 def test_a_poisson_queue_waits_as_pollaczek_and_khinchine_say():
     packets = bm.Arrivals(np.random.default_rng(0).exponential(1, 200_000), np.full(200_000, 100))
     assert queue_delays(packets, capacity=200).mean() == pytest.approx(0.25, rel=0.03)
@@ -93,8 +104,9 @@ def test_a_table_of_probes(tmp_path):
     assert probes.description.endswith("The timeout makes 1 more lost.")
 
 
-def test_the_column_of_bytes_is_found_in_any_case(tmp_path):
-    (path := tmp_path / "packets.csv").write_text("Time,Bytes\n0,60\n0.3,1500\n2,60\n")
+@pytest.mark.parametrize("header", ["Time,Bytes", "Time,Length", "frame.time_relative,frame.len"])
+def test_the_column_of_sizes_is_found(header, tmp_path):
+    (path := tmp_path / "packets.csv").write_text(f"{header}\n0,60\n0.3,1500\n2,60\n")
     assert read_packets(path).sizes.tolist() == [1500, 60]
 
 
@@ -106,6 +118,8 @@ def test_the_column_of_bytes_is_found_in_any_case(tmp_path):
         (lambda: fit_loss([0, 0, 0]), "None of the 3 packets was lost"),
         (lambda: fit_loss([0, 12.5]), "only 1 for lost"),
         (lambda: fit_delay(Probes([np.nan] * 3, interval=1)), "had a reply"),
+        (lambda: fit_loss([0, 0, 1, 0]), "at least 20 probes"),
+        (lambda: fit_delay(Probes([20, 21, 25], interval=1)), "at least 20 probes"),
         (lambda: fit_traffic([0.1, 0.2]), "Arrivals"),
     ],
 )

@@ -63,6 +63,38 @@ def test_each_bin_of_a_scan_is_told_apart():
         fit_sensor(noise, phases=1)
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fit_sensor([-98, -70, -97]), "at least 100 readings, but the power has 3"),
+        (lambda: fit_sensor([-98] + [np.nan] * 500, busy_above=-90), "the power has 1"),
+        (lambda: fit_bins(POWER[:198].reshape(99, 2)), "at least 100 readings"),
+        (lambda: compare_detectors(POWER[:199]), "needs 200 slots"),
+        (lambda: fit_sensor(10 ** (POWER / 10)), "not in dB"),
+    ],
+)
+def test_power_that_cannot_be_fitted(call, message):
+    with pytest.raises(bm.InputError, match=message):
+        call()
+
+
+def test_the_shape_of_noise_makes_no_second_level():
+    rng = np.random.default_rng(0)
+    for noise in (10 * np.log10(rng.exponential(size=1500)), rng.normal(0, 0.3, 1500).round()):
+        assert len(fit_sensor(noise - 98, busy_above=-90).model.phases) == 1
+    busy = rng.random(1500) < 0.3  # but levels that stand apart need not persist, nor the reverse
+    assert fit_sensor(rng.normal(-98 + 6 * busy), phases=1).occupancy == pytest.approx(0.3, abs=0.03)
+    assert fit_sensor(rng.normal(-98 + np.arange(1500) // 50 % 2), phases=1).occupancy == pytest.approx(0.5, abs=0.05)
+
+
+def test_rare_bursts_are_transmissions_and_not_glitches():
+    power = np.random.default_rng(0).normal(-98, 1, 3000)
+    power[[100, 900, 2000]], power[1500] = [-50, -53, -48], -999
+    with pytest.warns(bm.SetAsideWarning, match="Reading 1500 is -999") as caught:
+        assert fit_sensor(power).occupancy == pytest.approx(0.001, rel=0.01)
+    assert len(caught) == 1
+
+
 def lines_of(capsys, command):
     assert main(command.split()) == 0
     out = capsys.readouterr().out

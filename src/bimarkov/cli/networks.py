@@ -86,7 +86,7 @@ def traffic(
 ) -> None:
     """Fit packet arrivals with their sizes, and compare synthetic traffic with the trace and with Poisson's.
 
-    The sizes are those of a capture, or in the column that is named bytes or is given as --size.
+    The sizes are those of a capture, or in the column bytes, length or frame.len, or in the one given as --size.
 
     For example:
         bimarkov traffic capture.pcap -o model.json --synthetic packets.csv --plot traffic.png

@@ -45,7 +45,8 @@ def sense(
         plot: A .png, .pdf or .svg file for the charts.
     """
     from bimarkov.applications.spectrum import Scan, compare_detectors, fit_bins, fit_sensor
-    from bimarkov.applications.spectrum.fitting import PHASES, read_described
+    from bimarkov.applications.spectrum.fitting import PHASES
+    from bimarkov.applications.spectrum.power import read_described
     from bimarkov.applications.spectrum.sensor import check_false_alarm
     from bimarkov.report import spectrum
 
@@ -64,7 +65,7 @@ def sense(
         bins = zip(power.frequencies.tolist(), fit_bins(power, sizes, busy_above, seed), power.power.T, strict=True)
         found = {hertz: spectrum.findings(each, column, horizon, false_alarm) for hertz, each, column in bins if each}
         if unfitted := len(power.frequencies) - len(found):
-            note(f"Left out {unfitted:,} of the bins, whose readings are too few.")
+            note(f"Left out {unfitted:,} of the bins, whose readings are too few or take only two values.")
         fields = {"bins": [{"frequency": hertz} | each for hertz, each in found.items()]}
         texts, charts = [spectrum.describe_bins(found)], spectrum.bin_charts(found)
     else:

@@ -1,11 +1,12 @@
 """Delay with loss as a continuous chain over quantised delays, of which loss is the last."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
-from bimarkov.applications.networks.probes import Probes
+from bimarkov.applications.networks.probes import Probes, require_enough
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data.checks import span, spans
 from bimarkov.data.series import Series
@@ -56,10 +57,15 @@ class DelayModel:
         return self.model.predict(_quantised(probes, self.edges), seconds) @ self.congestion
 
 
-def _quantised(probes: Probes, edges: Floats) -> Series:
+def _checked(probes: Probes) -> Probes:
     if not isinstance(probes, Probes):
         raise InputError(f"The probes are a {type(probes).__name__}. Give Probes(delays, times), or use read_probes.")
-    return Series(np.where(probes.lost, len(edges) + 1, np.searchsorted(edges, probes.delays)), probes.times)
+    return probes
+
+
+def _quantised(probes: Probes, edges: Floats) -> Series:
+    bands = np.searchsorted(edges, _checked(probes).delays)
+    return Series(np.where(probes.lost, len(edges) + 1, bands), probes.times)
 
 
 def fit_delay(
@@ -79,11 +85,12 @@ def fit_delay(
         above: The delay in ms beyond which the path counts as congested. The default is the 90th percentile.
         phases: Instead of hidden states, make the band itself the chain's level, with so many phases, as in 11.3.
     """
-    if _quantised(probes, np.empty(0)).values.all():
+    if _checked(probes).lost.all():
         raise InputError(f"None of the {len(probes):,} probes had a reply, so there are no delays to fit.")
-    usual = np.quantile(probes.delays[~probes.lost], [CONGESTED_QUANTILE, *QUANTILES], method="lower")
-    above = float(usual[0]) if above is None else span(above, "above")
-    edges = np.union1d(usual[1:] if edges is None else spans(edges, "edges"), above)
+    require_enough(len(probes))
+    quantile = partial(np.quantile, probes.delays[~probes.lost], method="lower")
+    above = float(quantile(CONGESTED_QUANTILE)) if above is None else span(above, "above")
+    edges = np.union1d(quantile(QUANTILES) if edges is None else spans(edges, "edges"), above)
     series = _quantised(probes, edges)
     if np.ptp(series.values) == 0:
         raise InputError(f"Every delay is in one band of the edges {edges.tolist()} ms, so there is nothing to fit.")

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from bimarkov.applications.networks.probes import Probes
+from bimarkov.applications.networks.probes import Probes, require_enough
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
@@ -86,6 +86,7 @@ def fit_loss(lost: Any, states: int | range | None = None, rng: Seed = 0) -> Los
     for fate, word in enumerate(("delivered", "lost")):
         if not np.any(fates == fate):
             raise InputError(f"None of the {len(fates):,} packets was {word}, so there is no pattern to fit.")
+    require_enough(len(fates))
     result = fit(fates, "hidden", levels=states, phases=1, channel="categorical", rng=rng)
     return LossModel(cast(HiddenChain, result.model), result)
 

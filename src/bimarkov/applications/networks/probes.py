@@ -14,6 +14,7 @@ from bimarkov.io.pings import Pings
 from bimarkov.io.reading import one_line, reading_of
 
 PING_INTERVAL = 1.0  # every ping's default, in seconds
+FEWEST_PROBES = 20
 
 
 class Probes:
@@ -53,6 +54,14 @@ class Probes:
 
     def __repr__(self) -> str:
         return f"Probes({len(self):,} sent, {np.count_nonzero(self.lost):,} lost)"
+
+
+def require_enough(count: int) -> None:
+    """Refuse to model a path from a handful of probes."""
+    if count < FEWEST_PROBES:
+        raise InputError(
+            f"A fit needs at least {FEWEST_PROBES} probes, but has {count}. Send more, as by ping -c 1000."
+        )
 
 
 def read_probes(

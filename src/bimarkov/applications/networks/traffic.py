@@ -9,6 +9,7 @@ from bimarkov.analysis import memory
 from bimarkov.analysis.goodness import autocorrelation
 from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data.arrivals import Arrivals
+from bimarkov.data.ticks import clock
 from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.io.cells import squeezed
@@ -20,18 +21,25 @@ from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel, check_batches
 
 LOADS = (0.2, 0.4, 0.6, 0.8)
 TAIL = 0.99
+SIZE_NAMES = ("bytes", "length", "framelen")  # the last two are Wireshark's and tshark's
+FEWEST_GAPS = 20
+MANY_TIED = 0.01  # the share of the gaps
 
 
 def read_packets(path: Any, **options: Any) -> Arrivals:
-    """Read a capture, or a table of stamps or gaps with any sizes in a column "bytes". `options` are `read`'s."""
+    """Read a capture, or a table of stamps or gaps with any sizes in a column "bytes", "length" or "frame.len".
+
+    `options` are those of `bimarkov.read`.
+    """
     return packet_reading(path, Options(**options)).data
 
 
 def packet_reading(path: Any, options: Options) -> Reading:
     """The same, with how the file was read."""
     with open_source(path, options) as source:
-        if options.size is None and "bytes" in map(squeezed, getattr(source, "names", ())):
-            source.options = replace(options, size="bytes")
+        columns = {squeezed(name): name for name in getattr(source, "names", ())}
+        if options.size is None and (found := [columns[name] for name in SIZE_NAMES if name in columns]):
+            source.options = replace(options, size=found[0])
         return reading_of(source, options, options.kinds(["times", "gaps"]))
 
 
@@ -46,12 +54,24 @@ def fit_traffic(packets: Arrivals, phases: int | range | None = None, classes: i
     sizes, which, counts = np.unique(np.asarray(packets.sizes), return_inverse=True, return_counts=True)
     check_batches(int(sizes[-1]), phases if isinstance(phases, int) and phases > 0 else 1)
     of_size = _classes(sizes, counts, checks.whole_number(classes, "classes", 1, 64))
-    classed = Arrivals(packets.gaps, of_size[which] + 1, packets.tail, packets.resolution)
-    small: Any = fit(classed, "bmap", phases=phases, rng=rng).model
-    check_batches(int(sizes[-1]), len(small.links))
-    D = np.zeros((sizes[-1] + 1, *small.links.shape))
-    D[0], D[sizes] = small.D[0], small.D[of_size + 1] * (counts / np.bincount(of_size, counts)[of_size])[:, None, None]
+    by_class = _class_matrices(packets, of_size[which], phases, rng)
+    check_batches(int(sizes[-1]), by_class.shape[1])
+    shares = counts / np.bincount(of_size, counts)[of_size]
+    D = np.zeros((sizes[-1] + 1, *by_class.shape[1:]))
+    D[0], D[sizes] = by_class[0], by_class[of_size + 1] * shares[:, None, None]
     return BMAP(D)
+
+
+def _class_matrices(packets: Arrivals, classes: Integers, phases: int | range | None, rng: Seed) -> Floats:
+    """A BMAP's D0, and then a matrix for each class of packet."""
+    if np.mean(packets.gaps == 0) < MANY_TIED or not clock([packets]):
+        classed = Arrivals(packets.gaps, classes + 1, packets.tail, packets.resolution)
+        return np.asarray(cast(BMAP, fit(classed, "bmap", phases=phases, rng=rng).model).D)
+    # A BMAP sees only the sum of a tick's batches, which would confuse three small packets with a large one.
+    stamps = Arrivals(packets.gaps, None, packets.tail, packets.resolution)
+    mmpp = cast(MMPP, fit(stamps, "mmpp", phases=phases, rng=rng).model)
+    counts = np.array([np.bincount(classes, weights) for weights in mmpp.smooth(stamps).T]).T + 1e-9
+    return np.array([mmpp.Q - np.diag(mmpp.rates), *map(np.diag, mmpp.rates * counts / counts.sum(axis=0))])
 
 
 def _checked(packets: Arrivals) -> Arrivals:
@@ -62,13 +82,13 @@ def _checked(packets: Arrivals) -> Arrivals:
 
 def _classes(sizes: Integers, counts: Integers, most: int) -> Integers:
     """Number ascending sizes by class, each time making the cut that leaves the least variance within classes."""
-    number, total = np.append(0.0, np.cumsum(counts)), np.append(0.0, np.cumsum(counts * sizes))
+    packets, total = np.append(0.0, np.cumsum(counts)), np.append(0.0, np.cumsum(counts * sizes))
     cuts = np.array([0, len(sizes)])
     for _ in range(min(most, len(sizes)) - 1):
         at = np.setdiff1d(np.arange(len(sizes)), cuts)
         low, high = cuts[np.searchsorted(cuts, at) - 1], cuts[np.searchsorted(cuts, at)]
         left, right, both = (
-            (total[b] - total[a]) ** 2 / (number[b] - number[a]) for a, b in ((low, at), (at, high), (low, high))
+            (total[b] - total[a]) ** 2 / (packets[b] - packets[a]) for a, b in ((low, at), (at, high), (low, high))
         )
         cuts = np.union1d(cuts, at[np.argmax(left + right - both)])
     return np.searchsorted(cuts, np.arange(len(sizes)), side="right") - 1
@@ -118,12 +138,15 @@ class Profile(NamedTuple):
 def compare_traffic(packets: Arrivals, model: ArrivalModel, loads: Any = LOADS, rng: Seed = 0) -> dict[str, Profile]:
     """Profiles of the "trace", and of as many packets simulated from the "model" and from a "Poisson" process.
 
-    The Poisson packets have the trace's rate, and its sizes in a random order.
+    The Poisson packets have the trace's rate, and its sizes in a random order. If the trace has a coarse clock, the
+    simulated packets are stamped by it too.
     """
     loads, generator = np.atleast_1d(checks.numbers(loads, "loads")), checks.generator(rng)
     checks.require(loads, (loads > 0) & (loads < 1), "loads", "Give shares of the link's time, between 0 and 1.")
-    if (n := len(_checked(packets))) < 20 or not packets.gaps.any():
-        raise InputError(f"The trace has {n} gaps in {packets.duration:g} s. A comparison needs 20, over some time.")
+    if (n := len(_checked(packets))) < FEWEST_GAPS or not packets.gaps.any():
+        raise InputError(
+            f"The trace has {n} gaps in {packets.duration:g} s. Give {FEWEST_GAPS} or more, over some time."
+        )
     if isinstance(model, BMAP) != (packets.sizes is not None):
         raise InputError("Only one of the trace and the model has packet sizes. Give the model of fit_traffic.")
     gap, capacities = packets.gaps.mean(), _work(packets).sum() / packets.gaps.sum() / loads
@@ -139,4 +162,10 @@ def compare_traffic(packets: Arrivals, model: ArrivalModel, loads: Any = LOADS, 
         dispersion, correlations = memory.dispersion_of_events([Arrivals(gaps)], windows), autocorrelation([gaps], lags)
         return Profile(1 / mean, gaps.var() / mean**2, windows, dispersion, lags, correlations, loads, means, tails)
 
-    return {"trace": profile(packets), "model": profile(model.simulate(n, generator)), "Poisson": profile(poisson)}
+    simulated, tick = {"model": model.simulate(n, generator), "Poisson": poisson}, clock([packets])
+    return {"trace": profile(packets)} | {name: profile(_stamped(each, tick)) for name, each in simulated.items()}
+
+
+def _stamped(packets: Arrivals, tick: float) -> Arrivals:
+    """The packets as a clock with this tick records them."""
+    return Arrivals(tick * np.diff(np.cumsum(packets.gaps) // tick, prepend=0), packets.sizes) if tick else packets

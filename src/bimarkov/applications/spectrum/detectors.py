@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from bimarkov.applications.spectrum.fitting import PHASES, candidates
+from bimarkov.applications.spectrum.power import FEWEST_READINGS, checked_readings, known
 from bimarkov.applications.spectrum.sensor import Sensor
 from bimarkov.arrays import Flags, Floats, Seed
 from bimarkov.errors import InputError
@@ -57,18 +58,19 @@ def compare_detectors(
     """
     power = np.asarray(power.power if isinstance(power, Scan) else power, np.float64)
     half, horizons = len(power) // 2, [checks.whole_number(each, "horizon", 1) for each in np.ravel(horizon)]
-    if len(power) - half - max(horizons, default=0) < FEWEST_HELD_OUT:
-        raise InputError(f"{len(power):,} slots are too few to test predictions {horizon} ahead. Record for longer.")
+    if len(power) < (fewest := 2 * max(FEWEST_READINGS, FEWEST_HELD_OUT + max(horizons, default=0))):
+        raise InputError(f"A comparison needs {fewest:,} slots, but the power has {len(power):,}. Record for longer.")
     if busy is not None and (np.shape(busy) != power.shape or not np.isin(busy, (0, 1)).all()):
         raise InputError("busy does not match the readings. Give 1 or 0 for each.")
     power = power.reshape(len(power), -1)
     parts: dict[int, list[Floats]] = {steps: [] for steps in horizons}
     for number, readings in enumerate(power.T):
-        known = readings[:half][~np.isnan(readings[:half])]
-        if power.shape[1] > 1 and len(np.unique(known)) < 3:
+        training = known(readings[:half])
+        if power.shape[1] > 1 and (len(training) < FEWEST_READINGS or len(np.unique(training)) < 3):
             continue
-        sensors = [Sensor(cast(HiddenChain, each.model)) for each in candidates(readings[:half], phases, rng)[1:]]
-        energy = readings - np.quantile(known, 1 - sensors[0].occupancy, method="lower")
+        fits = candidates(checked_readings(readings[:half]), phases, rng)
+        sensors = [Sensor(cast(HiddenChain, each.model)) for each in (fits.plain, fits.bivariate)]
+        energy = readings - np.quantile(training, 1 - sensors[0].occupancy, method="lower")
         truth = np.heaviside(energy, 0) if busy is None else np.reshape(busy, power.shape)[:, number]
         for steps, found in parts.items():
             scores = np.array([energy, *(-sensor.chances(readings, steps).ahead for sensor in sensors)])

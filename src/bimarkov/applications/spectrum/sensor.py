@@ -15,6 +15,7 @@ from bimarkov.models import checks
 from bimarkov.models.channels import Gaussian
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.models.levels import level_of_states
 
 SIMULATED = 100_000  # slots from which a threshold is found
 LONGEST_HORIZON = 10**9
@@ -71,7 +72,7 @@ class Sensor:
         """Which states are idle."""
         if self.busy_above is not None:
             return self.means <= self.busy_above
-        levels = np.repeat(np.arange(len(self.model.phases)), self.model.phases)
+        levels = level_of_states(self.model.phases)
         return np.asarray(levels == levels[self.means.argmin()])
 
     @property
