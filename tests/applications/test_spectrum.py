@@ -93,6 +93,8 @@ def test_rare_bursts_are_transmissions_and_not_glitches():
     with pytest.warns(bm.SetAsideWarning, match="Reading 1500 is -999") as caught:
         assert fit_sensor(power).occupancy == pytest.approx(0.001, rel=0.01)
     assert len(caught) == 1
+    skewed = 10 * np.log10(np.random.default_rng(0).exponential(size=3000) + 300 * (np.arange(3000) % 300 == 50))
+    assert fit_sensor(skewed - 98).occupancy == pytest.approx(1 / 300, rel=0.01)
 
 
 def lines_of(capsys, command):

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from bimarkov.applications.spectrum.fitting import PHASES, candidates
+from bimarkov.applications.spectrum.fitting import PHASES
+from bimarkov.applications.spectrum.levels import candidates
 from bimarkov.applications.spectrum.power import FEWEST_READINGS, checked_readings, known
 from bimarkov.applications.spectrum.sensor import Sensor
 from bimarkov.arrays import Flags, Floats, Seed
