@@ -27,6 +27,10 @@ def run(tmp_path, capsys, text, *flags):
         "from;down;up\nup;0,1;0,9\ndown;0,75;0,25\n",
         ",1,2\n1,0.9,0.1\n2,0.25,0.75\n",
         "up 0.9000 0.1000\ndown 0.2500 0.7500\n",
+        "90%,10%\n25%,75%\n",
+        "from;0-10%;>10%\n0-10%;90,00 %;10,00 %\n>10%;25,00 %;75,00 %\n",
+        'from,a,b\na,"90%","10%"\nb,"25%","75%"\n',
+        ",5%,10%\n5%,0.9,0.1\n10%,0.25,0.75\n",
         "a,b\n180,20\n10,30\n",
     ],
 )
@@ -53,9 +57,8 @@ def test_the_verdict_comes_first(tmp_path, capsys):
         ("a,b\n90,10\n25,75\n", "--kind counts"),
         ("0.9,0.1\n0.25,-0.75\n", "line 2"),
         ("0.9,0.1,0,0\n0.25,0.75,0,0\n", "2 rows of 4 cells"),
-        ("90%,10%\n25%,75%\n", "without the % sign"),
-        ("from,a,b\na,90%,10%\nb,25%,75%\n", "without the % sign"),
-        ("state,a,b\na,90%,10%\nb,0,100%\n", "line 2, column 'a': '90%' is not a number. Give plain"),
+        ("up,down\nhigh,low\nsome,few\n", "are not numbers"),
+        ("90%,5%\n25%,75%\n", "sums to 0.95"),
     ],
 )
 def test_bad_files(tmp_path, capsys, text, message):

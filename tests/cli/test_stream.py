@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bimarkov as bm
-from bimarkov.cli import stream_input
+from bimarkov.cli.stream import source
 from families import assert_close
 from streams import GUESSES, MODELS, assert_same_model, assert_same_state, fed, record
 
@@ -49,7 +49,7 @@ def test_the_lines_are_the_librarys_however_the_input_is_cut(run, name, monkeypa
     assert_close([line["log_likelihood"] for line in lines], trace.log_likelihood)
     assert_close(lines[-1]["prediction"], online.predict(2))
     assert_same_model(bm.load("end.json"), online.model)
-    monkeypatch.setattr(stream_input, "BLOCK", 97)
+    monkeypatch.setattr(source, "BLOCK", 97)
     sparse = lines_of(run("stream start.json data.txt --horizon 2 --every 8"))
     assert [line["observations"] for line in sparse] == list(range(8, 301, 8))
     assert_close([line["prediction"] for line in sparse], [line["prediction"] for line in lines[7::8]])
@@ -203,7 +203,7 @@ def test_a_file_as_people_save_it(run, name, monkeypatch):
     HIDDEN.save("start.json")
     write(SAVED[name])
     for block in (2**21, 23):
-        monkeypatch.setattr(stream_input, "BLOCK", block)
+        monkeypatch.setattr(source, "BLOCK", block)
         lines = lines_of(run("stream start.json data.txt --fixed"))
         assert_close([line["state"] for line in lines], HIDDEN.filter(SAMPLES))
 

@@ -10,8 +10,9 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 from numba.core import event
 
-from bimarkov.cli import channel, decode, embed, fit, networks, predict, score, sense, show, simulate, stream
+from bimarkov.cli import channel, decode, embed, fit, networks, predict, score, sense, show, simulate
 from bimarkov.cli.outputs import note
+from bimarkov.cli.stream.command import stream
 from bimarkov.errors import ConvergenceWarning, InputError, SetAsideWarning
 
 COMMANDS: list[Callable[..., None]] = [
@@ -21,7 +22,7 @@ COMMANDS: list[Callable[..., None]] = [
     decode.decode,
     predict.predict,
     simulate.simulate,
-    stream.stream,
+    stream,
     embed.embed,
     channel.channel,
     sense.sense,

@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from bimarkov.cli.flags import Json
-from bimarkov.cli.outputs import check_output, note, print_json
+from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.io import to_document
 from bimarkov.io.recordings import write_dwt
+from bimarkov.report.figures import save_figure
+from bimarkov.words import counted
 
 PREFIXES = {"": 0, "m": -3, "u": -6, "µ": -6, "μ": -6, "n": -9, "p": -12}
 
@@ -62,12 +64,9 @@ def channel(
     from bimarkov.applications.ion_channels import Mechanism, Patch, fit_mechanism
     from bimarkov.report import ion_channel_plots, ion_channels
 
-    if "-" in (plot, dwt) or (plot and plot == dwt):
-        raise InputError("--plot and --dwt each need a file of their own. Name them.")
-    for path in (plot, dwt):
-        check_output(path, [*files, *filter(None, [mechanism])])
+    check_outputs([*files, mechanism], dwt, picture=plot)
     if plot:
-        ion_channel_plots.check_picture_name(plot)
+        ion_channel_plots.check_patch_count(len(files))
     scheme = Mechanism.load(mechanism) if mechanism else None
     own = {
         "concentration": _each(concentration, "--concentration", files, "M"),
@@ -85,10 +84,11 @@ def channel(
 
     # Save first, since a closed pipe ends the command; and print even if saving fails, so that the fit is not lost.
     try:
+        figure = ion_channel_plots.figure(result or patches) if plot else None
         if dwt:
             write_dwt([record for patch in patches for record in patch.periods], dwt)
-        if plot:
-            ion_channel_plots.save_figure(result or patches, plot)
+        if figure and plot:
+            save_figure(figure, plot)
     finally:
         if json:
             fields: dict[str, Any] = {"patches": [ion_channels.findings(patch, result) for patch in patches]}
@@ -107,7 +107,9 @@ def _each(text: str | None, flag: str, files: list[str], unit: str | None) -> li
     """A value for each file: a quantity in the unit, or with no unit a word."""
     parts = [part.strip() for part in ("none" if text is None else text).split(",")]
     if len(parts) not in (1, len(files)):
-        raise InputError(f"{flag} has {len(parts)} values for {len(files)} files. Give one for all, or one for each.")
+        raise InputError(
+            f"{flag} has {len(parts)} values for {counted(len(files), 'file')}. Give one for all, or one for each."
+        )
     values = [None if part == "none" else _quantity(part, flag, unit) if unit else part for part in parts]
     return values * (len(files) // len(values))
 

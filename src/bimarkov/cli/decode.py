@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.cli.flags import AS_FOUND, Files, ModelFile, Output, Switch, TableFlags, number_list
+from bimarkov.cli.flags import AS_FOUND, Files, ModelFile, Switch, TableFlags, TableOutput, number_list
 from bimarkov.cli.inputs import load_process, read_files
-from bimarkov.cli.outputs import Columns, check_table_output, stacked, state_columns
+from bimarkov.cli.outputs import Columns, check_outputs, stacked, state_columns
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
@@ -32,7 +32,7 @@ def decode(
     paths: int | None = None,
     seed: int | None = None,
     at: str | None = None,
-    output: Output = "-",
+    output: TableOutput = "-",
     table: TableFlags = AS_FOUND,
 ) -> None:
     """Write the likeliest hidden phase or level at each observation.
@@ -48,7 +48,7 @@ def decode(
         seed: The seed for those paths. By default each run differs.
         at: In continuous time, the times to write instead of the observations', from the record's start: 0.5,10.
     """
-    check_table_output(output, [model, *files])
+    check_outputs([model, *files], tables=[output])
     if smooth + filter_ + viterbi + (paths is not None) > 1:
         raise InputError("--smooth, --filter, --viterbi and --paths each replace the decoding. Give only one.")
     times = None if at is None else np.array(number_list(at, "--at", float))

@@ -12,11 +12,11 @@ from bimarkov.cli.flags import Json
 from bimarkov.cli.outputs import note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting.transition_counts import fit_generator
-from bimarkov.io.matrices import read_matrix
+from bimarkov.io.matrices import Matrix, read_matrix
 from bimarkov.report.tables import matrix
-from bimarkov.words import printable
+from bimarkov.words import counted, printable
 
-Kind = Literal["probabilities", "percentages", "counts"]
+Entries = Literal["probabilities", "percentages", "counts"]
 
 
 def embed(
@@ -24,11 +24,13 @@ def embed(
     /,
     *,
     dt: float = 1.0,
-    kind: Kind | None = None,
+    kind: Entries | None = None,
     decimals: float | None = None,
     allowed: str | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    variable: str | None = None,
     json: Json = False,
 ) -> None:
     """Find the generators behind a transition matrix, or fit one to counts of transitions.
@@ -44,23 +46,26 @@ def embed(
         allowed: For counts, a table like the first with 0 for each rate that must be zero.
         decimal: The decimal mark, if the file does not show it.
         encoding: The file's encoding, if it cannot be told.
+        sheet: The sheet of a workbook.
+        variable: The variable of a .mat or .npz file.
     """
-    values, names, written = read_matrix(file, decimal=decimal, encoding=encoding)
-    kind = kind or _kind(values, file)
-    note(f"Read {kind} for {len(names)} states from {file}.")
-    names = [printable(name) for name in names]
+    read = read_matrix(file, decimal=decimal, encoding=encoding, sheet=sheet, variable=variable)
+    kind, names = kind or _entries(read, file), list(map(printable, read.names))
+    note(f"Read {kind} for {counted(len(names), 'state')} from {file}.")
     result: Any
     if kind == "counts":
-        result = fit_generator(values, dt, None if allowed is None else _allowed(allowed, names))
+        result = fit_generator(
+            read.values, dt, None if allowed is None else _in_order(read_matrix(allowed), read.names)
+        )
         verdict = f"The log-likelihood is {result.log_likelihood:.10g} ({result.reason})."
         shown = {"Generator": result.generator}
     else:
         if allowed is not None:
             raise InputError(f"--allowed applies only to counts, but {file} holds {kind}. Leave it out.")
         places = 2 * (kind == "percentages")
-        if decimals is None and written is not None and written + places >= FEWEST_DECIMALS:
-            decimals = written
-        result = embedding.embed(values / 10**places, dt, None if decimals is None else decimals + places)
+        if decimals is None and read.decimals is not None and read.decimals + places >= FEWEST_DECIMALS:
+            decimals = read.decimals
+        result = embedding.embed(read.values / 10**places, dt, None if decimals is None else decimals + places)
         verdict = result.reason + " States count from 0." * ("from state" in result.reason)
         shown = {f"Generator {number}": Q for number, Q in enumerate(result.generators, 1)}
         shown = shown or {f"The nearest generator, at a distance of {result.distance:.4g}": result.nearest}
@@ -70,17 +75,18 @@ def embed(
         print(verdict, *(matrix(title, Q, names) or f"{title}: all zero" for title, Q in shown.items()), sep="\n\n")
 
 
-def _kind(values: Floats, file: str) -> Kind:
-    totals, whole = values.sum(axis=1), np.all(values == np.floor(values))
-    if np.all(np.abs(totals - 100) <= max(2, len(values) / 2)):
+def _entries(read: Matrix, file: str) -> Entries:
+    totals, whole = read.values.sum(axis=1), np.all(read.values == np.floor(read.values))
+    if read.has_percent_signs and totals.max() > 2:  # else the signs are in the states' names
+        return "percentages"
+    if np.all(np.abs(totals - 100) <= max(2, len(totals) / 2)):
         if whole:
             raise InputError(f"The rows of {file} sum to about 100. Give --kind counts or --kind percentages.")
         return "percentages"
     return "counts" if whole and totals.max() > 1 else "probabilities"
 
 
-def _allowed(file: str, names: list[str]) -> Floats:
-    values, own, _ = read_matrix(file)
-    own = [printable(name) for name in own]
-    order = [own.index(name) for name in names] if sorted(own) == sorted(names) else range(len(own))
-    return values[np.ix_(order, order)]
+def _in_order(read: Matrix, names: list[str]) -> Floats:
+    """A matrix with its states in this order, if it names the same ones."""
+    order = list(map(read.names.index, names)) if sorted(read.names) == sorted(names) else range(len(read.names))
+    return read.values[np.ix_(order, order)]

@@ -1,6 +1,5 @@
 """bimarkov fit."""
 
-import os
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from bimarkov.cli.defaults import ONLY_FOR_HIDDEN, left_out
-from bimarkov.cli.flags import AS_FOUND, Files, Json, TableFlags, number_list
+from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelOutput, TableFlags, given, one_or_several
 from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.machines import connected, on_threads
-from bimarkov.cli.outputs import check_output, note, print_json
+from bimarkov.cli.outputs import check_outputs, note_assumed, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting import fit as fitting
 from bimarkov.fitting.result import Fit
@@ -63,7 +62,7 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     scheduler: str | None = None,
-    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    output: ModelOutput = None,
     report: str | None = None,
     json: Json = False,
     hidden: Annotated[Hidden, Parameter(name="*", group=Group("Hidden chains", sort_key=0))] = PLAIN,
@@ -93,54 +92,46 @@ def fit(
         output: The file in which to save the model.
         report: The file in which to write an HTML page with a verdict on the fit, intervals and plots.
     """
-    check_output(output, files)
-    _check_report(report, output, [*files, *([start] if start else [])])
+    json, output = (True, None) if output == "-" else (json, output)
+    check_outputs(files, output, report)
+    check_outputs([start], report)  # the model may replace its start
     family = None if model is None else checks.choice(model.lower(), "--model", FAMILIES)
     guess = None if start is None else load_process(start)
     if guess is not None and family not in (None, guess.family):
         raise InputError(f"--model is {family}, but {start} holds the family {guess.family}. Leave out --model.")
-    keywords: dict[str, Any] = {
-        "phases": _sizes(phases, "--phases"),
+    keywords = given(
+        phases=_sizes(phases, "--phases"),
         **asdict(hidden) | {"levels": _sizes(hidden.levels, "--levels")},
-        "constraints": constraint,
-        "method": method,
-        "starts": starts,
-        "max_iter": max_iter,
-        "tol": tol,
-        "initial": initial,
-    }
-    given = {name: value for name, value in keywords.items() if value is not None}
-    implied = "hidden" if given.keys() & ONLY_FOR_HIDDEN else None
+        constraints=constraint,
+        method=method,
+        starts=starts,
+        max_iter=max_iter,
+        tol=tol,
+        initial=initial,
+    )
+    implied = "hidden" if keywords.keys() & ONLY_FOR_HIDDEN else None
     with on_threads(threads), connected(scheduler) as client:
         data = read_files(files, table, guess or family or implied)
-        if guess is None and (assumed := left_out(data, family, given)):
-            note(f"Assuming {' '.join(f'--{name} {value}' for name, value in assumed.items())}.")
-            given |= assumed
+        if guess is None:
+            note_assumed(assumed := left_out(data, family, keywords))
+            keywords |= assumed
         records = data.records if len(data.records) > 1 else data.records[0]
-        result = fitting.fit(records, given.pop("model", guess or family), rng=seed, executor=client, **given)
+        result = fitting.fit(records, keywords.pop("model", guess or family), rng=seed, executor=client, **keywords)
 
     # Save first, since a closed pipe ends the command; and print even if saving fails, so that the fit is not lost.
     try:
-        if output not in (None, "-"):
+        if output is not None:
             result.model.save(output)
         if report is not None and result.reason != INTERRUPTED:
             with on_threads(threads):
                 result.report(report, ", ".join(Path(file).name for file in files), data.descriptions)
     finally:
-        if json or output == "-":
+        if json:
             print_json(_fields(result))
         else:
             print(describe_fit(result))
     if result.reason == INTERRUPTED:
         raise KeyboardInterrupt
-
-
-def _check_report(report: str | None, output: str | None, inputs: list[str]) -> None:
-    if report == "-":
-        raise InputError("--report is -, but a page cannot share standard output. Give a file, such as fit.html.")
-    if report is not None and output is not None and os.path.realpath(report) == os.path.realpath(output):
-        raise InputError(f"--report and --output are both {report}. Give each a file of its own.")
-    check_output(report, inputs)
 
 
 def _sizes(text: str | None, flag: str) -> int | list[int] | range | None:
@@ -150,8 +141,7 @@ def _sizes(text: str | None, flag: str) -> int | list[int] | range | None:
         if not 1 <= int(ends[1]) <= int(ends[2]) <= checks.MOST_STATES:
             raise InputError(f"{flag} is {text!r}. Give a rising range within 1-{checks.MOST_STATES}, such as 1-8.")
         return range(int(ends[1]), int(ends[2]) + 1)
-    sizes = number_list(text, flag, int)
-    return sizes[0] if len(sizes) == 1 else sizes
+    return one_or_several(text, flag)
 
 
 def _fields(result: Fit) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Arguments that several verbs share."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 from cyclopts import Group, Parameter
 
@@ -23,9 +23,21 @@ TableFlags: TypeAlias = Annotated[
 AS_FOUND = Options()
 Json: TypeAlias = Annotated[bool, Parameter(help="Print one JSON object instead.", negative=(), show_default=False)]
 Switch: TypeAlias = Annotated[bool, Parameter(negative=(), show_default=False)]
-Output: TypeAlias = Annotated[
+ModelOutput: TypeAlias = Annotated[str | None, Parameter(alias="-o")]
+TableOutput: TypeAlias = Annotated[
     str, Parameter(alias="-o", help="The CSV file to write, gzipped if it ends in .gz; - is standard output.")
 ]
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """The flags that were not left out."""
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def one_or_several(text: str, flag: str) -> int | list[int]:
+    """The whole number in text such as "2", or the list in "2,3"."""
+    numbers = number_list(text, flag, int)
+    return numbers[0] if len(numbers) == 1 else numbers
 
 
 def number_list(text: str, flag: str, convert: Callable[[str], Number]) -> list[Number]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bimarkov.errors import InputError
+from bimarkov.io.extras import import_extra
 from bimarkov.models import checks
 
 PATIENCE = 10  # seconds
@@ -13,6 +14,7 @@ PATIENCE = 10  # seconds
 
 @contextmanager
 def on_threads(count: int | None) -> Iterator[None]:
+    """Use this many threads within the block, or for None as many as before."""
     before = os.environ.get("BIMARKOV_THREADS", "")
     if count is not None:
         os.environ["BIMARKOV_THREADS"] = str(checks.whole_number(count, "--threads", 1, 256))
@@ -28,12 +30,9 @@ def connected(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
+    distributed = import_extra("distributed", "dask", "--scheduler")
     try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask. In your clone of bimarkov, run: pip install '.[dask]'") from None
-    try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False)
+        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address!r} ({error}). Check the address.") from None
     with client:

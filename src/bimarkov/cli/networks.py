@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
-from bimarkov.cli.flags import AS_FOUND, Json, TableFlags, number_list
+from bimarkov.cli.flags import AS_FOUND, Json, ModelOutput, TableFlags, number_list
 from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.io import to_document, write
@@ -47,25 +47,25 @@ def probes(
     from bimarkov.applications.networks import fit_delay, fit_loss, read_probes
     from bimarkov.report import networks
 
-    check_outputs([file], plot)
+    check_outputs([file], picture=plot)
     horizons = checks.non_negative(np.array(number_list(horizon, "--horizon", float)), "--horizon", "A horizon")
     sent = read_probes(file, interval=interval, timeout=timeout, **asdict(table))
     note(sent.description)
     loss = fit_loss(sent, states, seed) if sent.lost.any() else None
     delay = fit_delay(sent, states, above=above, rng=seed)
     fields: dict[str, Any] = {"probes": len(sent), "lost": int(sent.lost.sum()), "loss": None}
-    text = f"None of the {len(sent):,} probes was lost."
+    text = f"No loss in {counted(len(sent), 'probe')}."
     if loss:
         emulated = loss if len(loss.chances) <= 2 else fit_loss(sent, 2, seed)
         text = networks.describe_loss(loss, emulated)
         fields["loss"] = {"rate": loss.rate, "mean_burst": loss.bursts.mean(), "mean_run": loss.runs.mean()}
         fields["loss"] |= {"netem": emulated.netem(), "model": to_document(loss.model)}
+    fields["delay"] = {"horizon": horizons, "congestion": delay.congestion_ahead(sent, horizons)}
+    fields["delay"] |= {"above": delay.above, "edges": delay.edges, "model": to_document(delay.model)}
     if plot:
         save_charts(networks.probe_charts(sent, loss, delay), plot)
     if json:
-        ahead = {"horizon": horizons, "congestion": delay.congestion_ahead(sent, horizons)}
-        model = {"above": delay.above, "edges": delay.edges, "model": to_document(delay.model)}
-        print_json(fields | {"delay": ahead | model})
+        print_json(fields)
     else:
         print(text, networks.describe_delay(delay, sent, horizons), sep="\n\n")
 
@@ -78,7 +78,7 @@ def traffic(
     classes: int = 3,
     load: str = "0.2,0.4,0.6,0.8",
     seed: int = 0,
-    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    output: ModelOutput = None,
     synthetic: str | None = None,
     plot: str | None = None,
     json: Json = False,
@@ -104,7 +104,7 @@ def traffic(
     from bimarkov.applications.networks.traffic import packet_reading
     from bimarkov.report import networks
 
-    check_outputs([file], plot, output, synthetic)
+    check_outputs([file], output, synthetic, picture=plot)
     require_csv_name(synthetic or "-")
     loads = number_list(load, "--load", float)
     if not all(0 < each < 1 for each in loads):
@@ -112,16 +112,15 @@ def traffic(
     reading = packet_reading(file, table)
     note(reading.description)
     model = fit_traffic(packets := reading.data, phases, classes, seed)
-    if output:
-        model.save(output)
+    profiles = compare_traffic(packets, model, loads, seed)
     if synthetic:
         write(model.simulate(len(packets), seed), synthetic)
-    profiles = compare_traffic(packets, model, loads, seed)
+    if output:
+        model.save(output)
     if plot:
         save_charts(networks.traffic_charts(profiles), plot)
     if json:
         print_json({name: each._asdict() for name, each in profiles.items()} | {"fitted": to_document(model)})
     else:
-        print(
-            f"{model.family.upper()} with {counted(len(model.links), 'phase')}\n{networks.describe_traffic(profiles)}"
-        )
+        print(f"{model.family.upper()} with {counted(len(model.links), 'phase')}")
+        print(networks.describe_traffic(profiles))

@@ -1,5 +1,6 @@
 """Results go to standard output or a file, and everything else to standard error."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import require_writable
 from bimarkov.io.model_files import to_json
 from bimarkov.io.writing import require_csv_name
-from bimarkov.models.levels import level_of_states
 from bimarkov.report.figures import picture_format
 from bimarkov.report.text import state_names
-from bimarkov.words import printable
+from bimarkov.words import listed, printable
 
 Columns = dict[str, Any]
 
@@ -29,31 +29,33 @@ def print_json(fields: Mapping[str, Any]) -> None:
     print(to_json(dict(fields)))
 
 
-def check_output(path: str | None, inputs: Iterable[str]) -> None:
-    """Refuse, before any long work, a file that cannot be written or that is one of the inputs."""
-    if path is None or path == "-":
-        return
-    require_writable(path)
-    for name in inputs:
-        if Path(path).is_file() and Path(name).exists() and Path(path).samefile(name):
-            raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
+def note_assumed(flags: Mapping[str, Any]) -> None:
+    """Say what was chosen for any flags that were left out."""
+    if flags:
+        note(f"Assuming {' '.join(f'--{name} {value}' for name, value in flags.items())}.")
 
 
-def check_table_output(path: str | None, inputs: Iterable[str]) -> None:
-    """The same for a file that will hold CSV."""
-    require_csv_name(path or "-")
-    check_output(path, inputs)
+def check_outputs(
+    inputs: Iterable[str | None], *files: str | None, tables: Sequence[str | None] = (), picture: str | None = None
+) -> None:
+    """Refuse, before any work, outputs that cannot be written or that would overwrite an input or each other.
 
-
-def check_outputs(inputs: Sequence[str], picture: str | None, *others: str | None) -> None:
-    """The same for a picture and some other files, none of which may be standard output."""
-    paths = [path for path in (picture, *others) if path]
-    if "-" in paths or len({Path(path).resolve() for path in paths}) < len(paths):
-        raise InputError(f"The outputs are {', '.join(paths)}. Give each a file of its own.")
-    if picture:
+    `tables` will hold CSV, and only they may be "-". None stands for a flag that was left out.
+    """
+    outputs = [path for path in (*files, *tables, picture) if path is not None]
+    if "-" in (*files, picture):
+        raise InputError("An output is -, but standard output takes the results. Give it a file of its own.")
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise InputError(f"The outputs are {listed(outputs, 'and')}. Give each a file of its own.")
+    for path in filter(None, tables):
+        require_csv_name(path)
+    if picture is not None:
         picture_format(picture)
-    for path in paths:
-        check_output(path, inputs)
+    existing = [name for name in inputs if name and os.path.isfile(name)]  # noqa: PTH113 (Path raises for a bad name)
+    for path in (path for path in outputs if path != "-"):
+        require_writable(path)
+        if Path(path).is_file() and any(map(Path(path).samefile, existing)):
+            raise InputError(f"{path} is also an input, and would be overwritten. Choose another name.")
 
 
 def state_columns(model: Any, laws: Floats) -> Columns:
@@ -72,10 +74,3 @@ def stacked(tables: Sequence[Columns]) -> Columns:
     lengths = [len(next(iter(table.values()))) for table in tables]
     columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
     return {"record": np.repeat(np.arange(len(tables)), lengths)} | columns
-
-
-def path_columns(model: Any, states: Integers) -> Columns:
-    """A sequence of states as their phases, and as their levels' labels if there are several."""
-    level = level_of_states(model.phases)[states]
-    phase = states - np.cumsum([0, *model.phases])[level]
-    return {"level": np.array(model.labels)[level], "phase": phase} if len(model.phases) > 1 else {"phase": phase}

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelFile, Output, TableFlags, number_list
+from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelFile, TableFlags, TableOutput, number_list
 from bimarkov.cli.inputs import load_process, read_files
-from bimarkov.cli.outputs import check_table_output, print_json, stacked, state_columns
+from bimarkov.cli.outputs import check_outputs, print_json, stacked, state_columns
 from bimarkov.errors import InputError
 from bimarkov.io import write_columns
 from bimarkov.models.arrivals import ArrivalModel
@@ -21,7 +21,7 @@ def predict(
     /,
     *,
     horizon: str = "1",
-    output: Output = "-",
+    output: TableOutput = "-",
     json: Json = False,
     table: TableFlags = AS_FOUND,
 ) -> None:
@@ -33,7 +33,7 @@ def predict(
     Args:
         horizon: How far ahead, in steps or units of time. Several give a row each: 1,10,100.
     """
-    check_table_output(output, [model, *files])
+    check_outputs([model, *files], tables=[output])
     if json and output != "-":
         raise InputError("--json prints to standard output, and -o writes CSV. Give only one.")
     horizons = np.array(number_list(horizon, "--horizon", float))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from bimarkov.cli.flags import AS_FOUND, Json, Switch, TableFlags
+from bimarkov.cli.flags import AS_FOUND, Json, ModelOutput, Switch, TableFlags
 from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.models import checks
@@ -22,7 +22,7 @@ def sense(
     busy_above: float | None = None,
     compare: Switch = False,
     seed: int = 0,
-    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    output: ModelOutput = None,
     plot: str | None = None,
     json: Json = False,
     table: TableFlags = AS_FOUND,
@@ -50,14 +50,15 @@ def sense(
     from bimarkov.applications.spectrum.sensor import check_false_alarm
     from bimarkov.report import spectrum
 
-    check_outputs([file], plot, output)
+    check_outputs([file], output, picture=plot)
     check_false_alarm(false_alarm)
     checks.whole_number(horizon, "--horizon", 1)
     power, description = read_described(file, table)
     note(description)
     if frequency is not None and not isinstance(power, Scan):
         raise InputError(f"--frequency is for rtl_power logs, and {file} is not one. Leave it out.")
-    power, sizes = power if frequency is None else power.at(frequency), PHASES if phases is None else phases
+    power = power if frequency is None else power.at(frequency)
+    sizes = PHASES if phases is None else phases
     fields: dict[str, Any]
     if isinstance(power, Scan):
         if output:
@@ -70,8 +71,6 @@ def sense(
         texts, charts = [spectrum.describe_bins(found)], spectrum.bin_charts(found)
     else:
         sensor = fit_sensor(power, sizes, busy_above, seed)
-        if output:
-            sensor.model.save(output)
         fields = spectrum.findings(sensor, power, horizon, false_alarm)
         texts = [spectrum.describe_channel(sensor, power, fields, horizon, false_alarm)]
         charts = spectrum.channel_charts(sensor, power, horizon)
@@ -81,6 +80,8 @@ def sense(
         fields |= {"false_alarms": spectrum.FALSE_ALARMS, "errors": errors}
         texts.append(spectrum.describe_curves(curves, horizon))
         charts.append(spectrum.curve_chart(curves, "Predictions of held-out readings"))
+    if output:
+        sensor.model.save(output)
     if plot:
         save_charts(charts, plot)
     if json:

@@ -1,15 +1,15 @@
 """bimarkov simulate."""
 
-from pathlib import Path
+from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
 from cyclopts import Parameter
 
-from bimarkov.arrays import Floats
-from bimarkov.cli.flags import ModelFile, Output
+from bimarkov.arrays import Floats, Integers
+from bimarkov.cli.flags import ModelFile, TableOutput
 from bimarkov.cli.inputs import load_process
-from bimarkov.cli.outputs import check_table_output, path_columns
+from bimarkov.cli.outputs import Columns, check_outputs
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.io import load, read, write, write_columns
@@ -18,6 +18,7 @@ from bimarkov.models import checks
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.channels import Categorical, Poisson
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
+from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.models.stepped import SteppedModel
 
@@ -32,7 +33,7 @@ def simulate(
     times: str | None = None,
     time: str | None = None,
     states: str | None = None,
-    output: Output = "-",
+    output: TableOutput = "-",
 ) -> None:
     """Write data drawn from a saved model, in a form that fit reads.
 
@@ -47,11 +48,8 @@ def simulate(
         time: The column of that file, if its name does not say.
         states: A second CSV file, for the true state at each observation.
     """
-    for each in (output, states):
-        check_table_output(each, [model, times or model])
-    if states is not None and Path(states).resolve() == Path(output).resolve():
-        raise InputError(f"The data and the states would both go to {states}. Give --states a file of its own.")
-    process = load(model)
+    check_outputs([model, times], tables=[output, states])
+    process = load(model) if states is None else load_process(model)
     if width is not None and not isinstance(process, ArrivalModel):
         raise InputError(f"--width is for arrival models, and {model} holds another kind. Leave it out.")
     keywords: dict[str, Any] = {} if width is None else {"width": width}
@@ -61,14 +59,19 @@ def simulate(
     elif times is not None or time is not None:
         raise InputError(f"--times and --time are for a hidden chain without dt, which {model} is not. Leave them out.")
     n = 1000 if n is None else n
-    if isinstance(process, DiscretePhaseType) and states is None:
-        write(process.rvs(checks.whole_number(n, "n", 1), seed), output)
-        return
-    if states is None:
+    if isinstance(process, DiscretePhaseType):
+        data: Any = process.rvs(checks.whole_number(n, "n", 1), seed)
+    elif states is None:
         data = process.simulate(n, seed, **keywords)
     else:
-        data, path = load_process(model).simulate(n, seed, states=True, **keywords)
-        write_columns(path_columns(process, path), states)
+        data, path = process.simulate(n, seed, states=True, **keywords)
+    with suppress(BrokenPipeError):  # the states are wanted even if `head` has had enough of the data
+        _write_data(process, data, output)
+    if states is not None:
+        write_columns(_path_columns(process, path), states)
+
+
+def _write_data(process: Any, data: Any, output: str) -> None:
     if name := _column_name(process):
         write_columns(time_column(data) | {name: getattr(data, "values", data)}, output)
     else:
@@ -83,8 +86,12 @@ def _sample_times(file: str | None, column: str | None, n: int | None) -> Floats
 
 def _column_name(model: Any) -> str | None:
     """For a series that is not of plain values, the name from which `fit` can tell what it is."""
-    if not isinstance(model, SteppedModel):
-        return None
-    return (
-        "level" if isinstance(model.channel, Categorical) else "count" if isinstance(model.channel, Poisson) else None
-    )
+    channel = model.channel if isinstance(model, SteppedModel) else None
+    return "level" if isinstance(channel, Categorical) else "count" if isinstance(channel, Poisson) else None
+
+
+def _path_columns(model: Any, states: Integers) -> Columns:
+    """A sequence of states as their phases, and as their levels' labels if there are several."""
+    level = level_of_states(model.phases)[states]
+    phase = states - np.cumsum([0, *model.phases])[level]
+    return {"level": np.array(model.labels)[level], "phase": phase} if len(model.phases) > 1 else {"phase": phase}

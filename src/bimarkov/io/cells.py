@@ -23,6 +23,7 @@ NUMBER = re.compile(
     rf"[-+−]?(?:(?:\d+(?:\.|[.,]\d+)?|[.,]\d+)(?:e[-+−]?\d+)?|{THOUSANDS}|inf(?:inity)?)", re.IGNORECASE
 )
 TOTAL = r"(?:grand )?totals?|sum|mean|average"
+SUMMARY_ROW = re.compile(rf'[ "]*(?:{TOTAL})[ ":]*[,;|\t ]', re.IGNORECASE)
 
 IRREGULAR_TIME = "irregular_time"  # a series with a column of this name keeps its times
 

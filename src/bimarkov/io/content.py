@@ -12,6 +12,7 @@ from bimarkov.errors import InputError
 from bimarkov.io.options import option
 
 MOST_BYTES = 2**31
+GZIP = b"\x1f\x8b"
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -47,8 +48,9 @@ def name_of(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def read_bytes(path: str, name: str, limit: int | None = None) -> bytes:
+def read_bytes(path: str, limit: int | None = None) -> bytes:
     """The content of a plain or gzipped file, or of standard input for "-". `limit` is one below the usual."""
+    name = name_of(path)
     try:
         if path == "-":
             content = _bounded(sys.stdin.buffer, name, limit)  # type: ignore[arg-type]
@@ -56,13 +58,13 @@ def read_bytes(path: str, name: str, limit: int | None = None) -> bytes:
             with Path(path).expanduser().open("rb") as file:
                 check_size(os.fstat(file.fileno()).st_size, name, limit)
                 content = _bounded(file, name, limit)
-        return (
-            _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit) if content[:2] == b"\x1f\x8b" else content
-        )
+        if content.startswith(GZIP):
+            content = _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), name, limit)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{name} is a damaged gzip file ({error}). Copy or compress it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+    return content
 
 
 def _bounded(file: io.BufferedIOBase, name: str, limit: int | None) -> bytes:

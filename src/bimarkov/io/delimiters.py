@@ -27,7 +27,7 @@ def find_delimiter(lines: dict[int, str], typical: list[str], name: str, options
     return delimiter, options.decimal
 
 
-def tied(cell: str) -> str:
+def unbroken(cell: str) -> str:
     """A cell with no-break spaces where plain ones may group thousands, since only those are part of any number."""
     return re.sub(r"(?<=\d) (?=\d{3}\b)", "\u00a0", cell)
 
@@ -66,7 +66,7 @@ def _merit(lines: list[str], delimiter: str) -> int:
 
 def _is_named_lone_column(lines: dict[int, str], delimiter: str) -> bool:
     """Whether one known name heads lines that are mostly one number each, and do not start with R's row numbers."""
-    values = {number: line for number, line in lines.items() if sort_of(tied(line)) == "number"}
+    values = {number: line for number, line in lines.items() if sort_of(unbroken(line)) == "number"}
     above = [line for number, line in lines.items() if number < min(values, default=0)]
     if not above or not role_of(above[-1]) or len(split(above[-1], delimiter)) > 1:
         return False

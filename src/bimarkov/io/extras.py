@@ -1,4 +1,4 @@
-"""Libraries that only some formats need."""
+"""Libraries that only some formats and flags need."""
 
 import importlib
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 from bimarkov.errors import InputError
 
 
-def import_extra(module: str, extra: str, name: str) -> Any:
-    """The module that the file `name` needs, which comes with bimarkov's `extra`."""
+def import_extra(module: str, extra: str, user: str) -> Any:
+    """A module that comes with bimarkov's `extra`. `user` is the file or flag that needs it."""
     try:
         return importlib.import_module(module)
     except ImportError:
         package = module.partition(".")[0]
         remedy = f"In your clone of bimarkov, run: pip install '.[{extra}]'"
-        raise InputError(f"Reading {name} needs {package}. {remedy}") from None
+        raise InputError(f"{user} needs {package}. {remedy}") from None

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from bimarkov.errors import InputError
 from bimarkov.io.cells import MISSING, Sort, role_of, sort_of, sort_of_column, squeezed
-from bimarkov.io.delimiters import commonest_width, find_delimiter, split, tied
+from bimarkov.io.delimiters import commonest_width, find_delimiter, split, unbroken
 from bimarkov.io.options import Options, option
 
 MOST_COLUMNS = 4096
-TOP_LINES = 300
+TOP_LINES, LONGEST_TOP_LINE = 300, 100_000
 COMMENT = r"[ \t]*#(?![Nn]/?[Aa]\b|[A-Z/0]+[!?]).*"  # but not a spreadsheet's #N/A or #DIV/0!
 MISTYPED = re.compile(r"[-+.]?\d(?:(?![^\W\d]{3}).)*|#[A-Z/0]+[!?]|(?:about|ca\.|approx\.?|[~≈<>]) ?[-+]?[\d.,]+")
 UNIT = re.compile(r"[\[(].*[\])]|[munpµ]?[sAV]|sec|seconds|dBm?|UTC")
@@ -37,9 +37,9 @@ def find_layout(text: str, name: str, options: Options, known: str | None = None
     if not lines:
         raise InputError(f"{name} has no data. Give a table with one row per observation.")
     for number, line in lines.items():
-        if len(line) > 100_000:
+        if len(line) > LONGEST_TOP_LINE:
             raise InputError(
-                f"{name}, line {number + 1} is over 100,000 characters long. Put each row on its own line."
+                f"{name}, line {number + 1} is over {LONGEST_TOP_LINE:,} characters long. Put each row on its own line."
             )
     # Titles and the header are at the top, so judge by the later lines.
     typical = list(lines.values())[len(lines) // 2 :][-30:]
@@ -50,7 +50,7 @@ def find_layout(text: str, name: str, options: Options, known: str | None = None
     width = commonest_width([split(line, delimiter) for line in typical])
     check_width(width, name)
     later = [row for row in list(rows.values())[len(rows) // 2 :] if len(row) == width]
-    sorts = [sort_of_column(map(tied, column)) for column in zip(*later[-30:], strict=True)]
+    sorts = [sort_of_column(map(unbroken, column)) for column in zip(*later[-30:], strict=True)]
     header, start = _header(rows, sorts, name, options)
     names = [] if header is None else rows[header]
     if header is None and options.header is None and start - 1 in comments:  # as numpy.savetxt writes it
@@ -97,7 +97,7 @@ def _header(rows: dict[int, list[str]], sorts: list[Sort], name: str, options: O
         return (full[0], full[0] + 1) if _names_labels([rows[n] for n in full], name, options) else (None, min(rows))
     if rows[full[0]] == ["", *map(str, range(len(sorts) - 1))]:  # pandas numbers unnamed columns
         return full[0], full[0] + 1
-    values = {n: {sort_of(tied(rows[n][i])) for i in typed} for n in full}
+    values = {n: {sort_of(unbroken(rows[n][i])) for i in typed} for n in full}
     first = next((n for n in full if "text" not in values[n] and values[n] != {"missing"}), max(rows) + 1)
     above = [number for number in rows if number < first]
     headers = [n for n in above if len(rows[n]) >= len(sorts) - 1 and _names_columns(rows[n], len(sorts), typed)]

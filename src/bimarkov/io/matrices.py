@@ -1,39 +1,52 @@
 """Read a square table with a row and a column for each state, with or without their names."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
-from bimarkov.io.content import name_of
+from bimarkov.io.axon import Sweeps
+from bimarkov.io.content import Text, name_of
 from bimarkov.io.layout import NoNumbersError
-from bimarkov.io.opening import open_table
+from bimarkov.io.opening import cells_in, table_of
 from bimarkov.io.options import Options
+from bimarkov.io.recordings import Intervals
 from bimarkov.io.table import Table
 from bimarkov.models import checks
+from bimarkov.words import counted
 
-PLAIN_NUMBERS = "Give plain numbers, and percentages without the % sign."
+PERCENTAGE = re.compile(r'(?<![^\s,;|"])([\d.]*\d)[ \u00a0\u202f]?%(?![^\s,;|"])')
 
 
 class Matrix(NamedTuple):
-    """The numbers, the states' names, and how many decimals every entry was written with, if that is the same."""
+    """The numbers and the states' names, and how the numbers were written."""
 
     values: Floats
     names: list[str]
-    decimals: int | None
+    decimals: int | None  # if every entry has the same number of them
+    has_percent_signs: bool
 
 
-def read_matrix(path: Any, **options: Any) -> Matrix:
-    """Read a matrix. Columns are put in the order of the rows if both are named."""
+def read_matrix(path: str, **options: Any) -> Matrix:
+    """Read a matrix, in which 90% is 90. Columns are put in the order of the rows if both are named."""
+    name, settings, signs = name_of(path), Options(**options), 0
+    cells = cells_in(path, settings)
+    if isinstance(cells, Intervals | Sweeps):
+        raise InputError(f"{name} is a single-channel recording. Give a table.")
+    if isinstance(cells, Text):
+        delimiter = "," if re.search(r"\d%,\d", cells.text) else None  # without its signs, 90%,10% may be one number
+        text, signs = PERCENTAGE.subn(r"\1", cells.text)
+        cells = cells._replace(text=text, delimiter=cells.delimiter or delimiter)
     try:
-        with open_table(path, Options(**options)) as table:
-            return _matrix_in(table)
+        with table_of(cells, name, settings) as table:
+            return _matrix_in(table, signs)
     except NoNumbersError:  # its own remedy is for tables of labels
-        raise InputError(f"The cells of {name_of(path)} are not numbers. {PLAIN_NUMBERS}") from None
+        raise InputError(f"The cells of {name} are not numbers. Give probabilities, percentages or counts.") from None
 
 
-def _matrix_in(table: Table) -> Matrix:
+def _matrix_in(table: Table, percent_signs: int) -> Matrix:
     rows, columns, header = np.flatnonzero(~table.empty), list(range(len(table.names))), table.names
     checks.state_count(max(len(rows), len(columns)) - 1, table.name)
     has_corner = len(rows) == len(columns) > 1 and not table.labels(0)[rows[0]]
@@ -44,19 +57,16 @@ def _matrix_in(table: Table) -> Matrix:
         names, header, columns = table.labels(0)[rows].tolist(), header[1:], columns[1:]
     if len(columns) != len(rows) or not len(rows):
         raise InputError(
-            f"{table.name} has {len(rows)} rows of {len(table.names)} cells. Give a row and a column for each "
-            "state, and no totals."
+            f"{table.name} has {counted(len(rows), 'row')} of {counted(len(table.names), 'cell')}. "
+            "Give a row and a column for each state, and no totals."
         )
     if names and sorted(names) == sorted(header) and len(set(names)) == len(names):
         columns = [columns[header.index(name)] for name in names]
-    for column in columns:
-        has_sign = table.fetch(f"suffix({table.cell(column)}, '%')")[rows]
-        table.refuse(has_sign, column, f"is not a number. {PLAIN_NUMBERS}", rows)
     values = np.column_stack([table.numbers(column)[rows] for column in columns])
     for column, entries in zip(columns, values.T, strict=True):
         sound = (entries >= 0) & (entries < np.inf)
         table.refuse(~sound, column, "is not a probability or a count. Give a number from 0 up.", rows)
-    return Matrix(values, names or list(map(str, header)), _decimals(table, columns))
+    return Matrix(values, names or list(map(str, header)), _decimals(table, columns), percent_signs >= len(rows))
 
 
 def _decimals(table: Table, columns: list[int]) -> int | None:

@@ -39,20 +39,14 @@ FORMATS_OF_OPTION = {
 
 
 @contextmanager
-def open_table(source: Any, options: Options) -> Iterator[Table]:
-    """The table in a file or a data frame, for the length of the block."""
-    with open_source(source, options) as opened:
-        if not isinstance(opened, Table):
-            raise InputError(f"{opened.name} is a single-channel recording. Give a table.")
-        yield opened
-
-
-@contextmanager
 def open_source(source: Any, options: Options, whole: type[Log] | tuple[()] = ()) -> Iterator[Any]:
-    """The same, or else a single-channel recording. A log becomes a table, unless it is of the class `whole`."""
+    """The table or single-channel recording in a file or a data frame, for the length of the block.
+
+    A log becomes a table, unless it is of the class `whole`.
+    """
     if isinstance(source, str | os.PathLike):
         name = name_of(os.fspath(source))
-        cells = _file_cells(read_bytes(os.fspath(source), name), name, options)
+        cells = cells_in(os.fspath(source), options)
     else:
         name = f"the {type(source).__name__}"
         _refuse_stray_options(options, name, "frame")
@@ -60,10 +54,15 @@ def open_source(source: Any, options: Options, whole: type[Log] | tuple[()] = ()
     if isinstance(cells, whole):
         _refuse_all_but(options, name, "encoding")
         yield cells
-        return
-    if isinstance(cells, Intervals | Sweeps):
+    elif isinstance(cells, Intervals | Sweeps):
         yield cells
-        return
+    else:
+        with table_of(cells, name, options) as table:
+            yield table
+
+
+@contextmanager
+def table_of(cells: Text | list[Typed] | Log, name: str, options: Options) -> Iterator[Table]:
     with database() as (connection, scratch):
         if isinstance(cells, Text):
             yield TextTable(cells, name, options, connection, scratch)
@@ -75,7 +74,9 @@ def open_source(source: Any, options: Options, whole: type[Log] | tuple[()] = ()
             yield TypedTable(cells, name, options, connection)
 
 
-def _file_cells(content: bytes, name: str, options: Options) -> Text | list[Typed] | Intervals | Sweeps | Log:
+def cells_in(path: str, options: Options) -> Text | list[Typed] | Intervals | Sweeps | Log:
+    """What a file holds, as its own format has it."""
+    content, name = read_bytes(path), name_of(path)
     if content.startswith(axon.SIGNATURES):
         _refuse_all_but(options, name, "kind", "column")
         with _blaming_the_file(name, ".abf"):

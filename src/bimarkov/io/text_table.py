@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bimarkov.errors import InputError
-from bimarkov.io.cells import TOTAL
+from bimarkov.io.cells import SUMMARY_ROW
 from bimarkov.io.content import Text
 from bimarkov.io.database import literal, no_room
 from bimarkov.io.delimiters import single_spaced
@@ -19,8 +19,6 @@ from bimarkov.io.table import Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-SUMMARY_ROW = re.compile(rf'\n[ "]*(?:{TOTAL})[ ":]*[,;|\t ]', re.IGNORECASE)
 
 
 class TextTable(Table):
@@ -57,7 +55,7 @@ class TextTable(Table):
         if len(self.names) == 1 and " " in self.names[0] and not self.roles[0] and self._body.startswith('\n""\n'):
             self.empty[0] = True  # unless it may be the spacing below a title
         self.sort_the_rest()
-        if len(self.names) > 1 and SUMMARY_ROW.match(self._body, self._body.rfind("\n")):
+        if len(self.names) > 1 and SUMMARY_ROW.match(self._body, self._body.rfind("\n") + 1):
             raise self.fault(len(self.empty) - 1, 0, "starts a summary row. Remove it, or start the line with #.")
 
     def _load(self, body: str, scratch: Path) -> None:

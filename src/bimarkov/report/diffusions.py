@@ -12,7 +12,7 @@ from bimarkov.errors import InputError
 from bimarkov.models.diffusions.functions import StateFunction
 from bimarkov.models.diffusions.posterior import Posterior
 from bimarkov.report.chart import COLOURS, Chart, Mark
-from bimarkov.report.plots import draw
+from bimarkov.report.figures import draw
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +11,10 @@ from bimarkov.analysis.bounds import grid_step
 from bimarkov.applications.ion_channels import MechanismFit, Patch
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
-from bimarkov.io.atomic import replacing
-from bimarkov.models import checks
 from bimarkov.models.superposition import superpose
 from bimarkov.report.chart import DATA, GREY, MODEL, Chart, Mark, bars
+from bimarkov.report.figures import draw
 from bimarkov.report.ion_channels import LEVELS, MS, patches_and_fit, title
-from bimarkov.report.plots import draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,8 +82,7 @@ def figure(subject: MechanismFit | Patch | Sequence[Patch]) -> Figure:
     from matplotlib.figure import Figure
 
     patches, result = patches_and_fit(subject)
-    if len(patches) > MOST_PATCHES:
-        raise InputError(f"There are {len(patches)} patches, but a figure holds {MOST_PATCHES}. Draw fewer.")
+    check_patch_count(len(patches))
     rows = []
     for patch in patches:
         rows += [(patch, list(_of_current(patch)))] if patch.has_current else []
@@ -108,12 +103,6 @@ def figure(subject: MechanismFit | Patch | Sequence[Patch]) -> Figure:
     return page
 
 
-def check_picture_name(path: str | os.PathLike[str]) -> None:
-    checks.choice(Path(path).suffix.lower(), "The picture's ending", (".png", ".pdf", ".svg"))
-
-
-def save_figure(subject: MechanismFit | Patch | Sequence[Patch], path: str | os.PathLike[str]) -> None:
-    """Write the figure as PNG, PDF or SVG."""
-    check_picture_name(path)
-    with replacing(path) as draft:
-        figure(subject).savefig(draft, dpi=100)
+def check_patch_count(count: int) -> None:
+    if count > MOST_PATCHES:
+        raise InputError(f"There are {count} patches, but a figure holds {MOST_PATCHES}. Draw fewer.")

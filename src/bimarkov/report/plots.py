@@ -8,7 +8,7 @@ from bimarkov.analysis.comparison import Comparison
 from bimarkov.arrays import Seed
 from bimarkov.models.base import Model
 from bimarkov.report import charts
-from bimarkov.report.chart import Chart
+from bimarkov.report.figures import draw
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,31 +47,3 @@ def plot_decoded(model: Model, data: Any, ax: Axes | None = None, *, start: int 
 def plot_shares(model: Model, data: Any, ax: Axes | None = None) -> Axes:
     """The share of each decoded state along the whole of the data."""
     return draw(charts.shares(Comparison(model, data)), ax)
-
-
-def draw(chart: Chart, ax: Axes | None) -> Axes:
-    """Draw any chart."""
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="constrained")[1]
-    for mark in chart.marks:
-        style: dict[str, Any] = {"color": mark.colour, "alpha": mark.opacity, "label": mark.label or None}
-        if mark.kind == "area":
-            ax.fill_between(mark.x, mark.base, mark.y, linewidth=0, **style).sticky_edges.y[:] = [0]
-        else:
-            ax.plot(mark.x, mark.y, "-" if mark.kind == "line" else ".", **style)
-    if chart.x_log:
-        from matplotlib.ticker import LogFormatter
-
-        ax.set_xscale("log")
-        ax.xaxis.set_minor_formatter(LogFormatter())  # the usual labels are too wide to stand side by side
-    if chart.y_log:
-        ax.set_yscale("log", nonpositive="mask")
-    if chart.ticks:
-        ax.set_yticks(range(len(chart.ticks)), chart.ticks, parse_math=False)
-    ax.set(xlabel=chart.x_label, ylabel=chart.y_label)
-    ax.set_title(chart.title, parse_math=False)  # a user's label may hold dollar signs
-    for text in ax.legend(fontsize="small").get_texts():
-        text.set_parse_math(False)
-    return ax

@@ -64,7 +64,7 @@ class Mechanism:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The mechanism in a TOML file."""
         name = os.fspath(path)
-        return cls.parse(decoded(read_bytes(name, name, MOST_BYTES), name, None).text, name)
+        return cls.parse(decoded(read_bytes(name, MOST_BYTES), name, None).text, name)
 
     @classmethod
     def parse(cls, text: str, name: str = "The mechanism") -> Self:

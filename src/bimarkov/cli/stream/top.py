@@ -11,19 +11,20 @@ from bimarkov.errors import InputError
 from bimarkov.io.cells import role_of, sort_of, squeezed
 from bimarkov.io.choice import ROLES_OF_KIND, SIDE_ROLES
 from bimarkov.io.delimiters import split
-from bimarkov.io.layout import COMMENT, Layout, find_layout
+from bimarkov.io.layout import COMMENT, LONGEST_TOP_LINE, Layout, find_layout
 from bimarkov.io.options import PER_SECOND, Options
 from bimarkov.io.stamps import epoch_unit
 from bimarkov.words import listed
 
 ENOUGH = 10  # rows, to see what is typical of a column
-LONGEST = 100_000
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
 
 def _values(line: str, is_label: Callable[[str], bool]) -> list[bool]:
     """For each word of a line, whether it is a value."""
-    words = [] if re.match(COMMENT, line) else re.findall(r'[^\s,;|"]+', re.sub(r"(?<=\d)T(?=\d)", " ", line[:LONGEST]))
+    if re.match(COMMENT, line):
+        return []
+    words = re.findall(r'[^\s,;|"]+', re.sub(r"(?<=\d)T(?=\d)", " ", line[:LONGEST_TOP_LINE]))
     return [sort_of(word) in ("number", "date") or is_label(word) for word in words]
 
 
@@ -49,7 +50,9 @@ class Top:
         """A table that `is_wide` must have several columns."""
         if any("\r" in line for line in lines[:1]):
             raise InputError("The lines end in a bare carriage return. End each with a line feed.")
-        lines = ["" if len(line) > LONGEST or "\0" in line or line.startswith("sep=") else line for line in lines]
+        lines = [
+            "" if len(line) > LONGEST_TOP_LINE or "\0" in line or line.startswith("sep=") else line for line in lines
+        ]
         rows = [line for line in lines if any(_values(line, is_label))]
         # The later half must be rows.
         padding = [_typical(rows, is_label)] * (len(lines) + ENOUGH) if 0 < len(rows) < ENOUGH else []

@@ -6,22 +6,24 @@ import math
 import re
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import msgspec
 import numpy as np
 
 from bimarkov.arrays import Integers
-from bimarkov.cli.stream_top import ENOUGH, Top
+from bimarkov.cli.stream.top import ENOUGH, Top
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.dwells import Dwells
 from bimarkov.errors import InputError
-from bimarkov.io.cells import MISSING, MISSING_LABELS, THOUSANDS, TOTAL, sort_of
-from bimarkov.io.delimiters import ONE_COLUMN, split, tied
+from bimarkov.io.cells import MISSING, MISSING_LABELS, SUMMARY_ROW, THOUSANDS, sort_of
+from bimarkov.io.delimiters import ONE_COLUMN, split, unbroken
 from bimarkov.io.layout import COMMENT
+from bimarkov.words import counted
 
-SUMMARY_ROW = re.compile(rf'[ "]*(?:{TOTAL})[ ":]*[,;|\t ]', re.IGNORECASE)
 GROUPING = re.compile(rf"[-+−]?{THOUSANDS}")
 EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -40,20 +42,31 @@ class Parsed(NamedTuple):
         return Dwells(*fields) if kind == "dwells" else Arrivals(*fields)
 
 
-class Layout:
-    """What the lines hold. It is settled by the first lines, and all of it goes into a checkpoint."""
+@dataclass
+class LineReader:
+    """Knows what the lines hold. The first lines settle that, and all of it goes into a checkpoint."""
 
-    def __init__(
-        self, kind: str | None, names: list[str], labels: bool | None, sizes: bool, decimal: str | None = None
-    ) -> None:
-        """With no `kind`, a header may say whether events come as times or gaps. `labels` may be left open too."""
-        self.kind, self.names, self.labels, self.sizes, self.decimal = kind or "", names, labels, sizes, decimal
-        self.separator = ONE_COLUMN
-        self.columns: list[int] = []
-        self.day: int | None = None  # the column of the day, if it is apart from the time of day
-        self.width, self.per_second = 0, 1
-        self.blanks = 0  # empty lines are missing samples only if more lines follow
-        self.last_stamp: str | None = None
+    kind: str = "series"  # if empty, a header may say whether events come as times or gaps
+    names: list[str] = field(default_factory=list)  # of the columns that the user chose
+    labels: bool | None = None  # whether the first of the columns is text, if that is known
+    sizes: bool = False  # whether events have batch sizes
+    decimal: str | None = None
+    separator: str = ONE_COLUMN
+    columns: list[int] = field(default_factory=list)
+    day: int | None = None  # the column of the day, if it is apart from the time of day
+    width: int = 0  # cells in a line, once that is settled
+    per_second: int = 1
+    blanks: int = 0  # empty lines are missing samples only if more lines follow
+    last_stamp: str | None = None
+
+    def resumed(self, saved: Any, line_count: int) -> Self:
+        """The reader in a checkpoint, which had taken so many lines. A damaged one raises ValueError."""
+        reader = msgspec.convert(saved, type(self))
+        fits = all(0 <= at < reader.width for at in (*reader.columns, reader.day or 0)) and len(reader.separator) == 1
+        if not (0 <= reader.blanks <= line_count and reader.per_second > 0 and (fits or not reader.width)):
+            raise ValueError("its columns do not fit its lines")
+        _stamp(reader.last_stamp or "0", 1)
+        return reader
 
     def settle(self, lines: list[str], name: str, is_label: Callable[[str], bool]) -> int:
         """Choose the columns from the first lines, and return how many of those come before the rows."""
@@ -69,7 +82,7 @@ class Layout:
         counts = (2,) if self.kind == "dwells" else (1, 1 + self.sizes)
         if self.kind != "series" and len(self.columns) not in counts:
             wanted = "levels and durations" if self.kind == "dwells" else self.kind + " and sizes" * self.sizes
-            raise InputError(f"--column names {len(self.columns)} column(s). Name just those of the {wanted}.")
+            raise InputError(f"--column names {counted(len(self.columns), 'column')}. Name just those of the {wanted}.")
         self.separator, self.width, self.decimal = table.delimiter, len(table.names), top.decimal(self.columns)
         self.per_second = top.per_second(self.columns[0])
         if self.labels is None and table.sorts[self.columns[0]] != "missing":
@@ -114,7 +127,7 @@ class Layout:
             if row is not None:
                 numbers.append(number)
                 rows.append(row)
-        return Parsed(np.array(numbers, np.int64), [list(field) for field in zip(*rows, strict=True)])
+        return Parsed(np.array(numbers, np.int64), [list(each) for each in zip(*rows, strict=True)])
 
     def _all_numbers(self, text: str) -> Any:
         """The chosen columns, if every line has plain numbers there."""
@@ -148,7 +161,7 @@ class Layout:
         cells = [cell.strip() for cell in line.split(self.separator)] if is_plain else split(line, self.separator)
         cells = cells or [""]
         if len(cells) < self.width or any(cells[self.width :]):
-            raise ValueError(f"has {len(cells)} fields, not {self.width}")
+            raise ValueError(f"has {counted(len(cells), 'field')}, not {self.width}")
         first, *others = (cells[at] for at in self.columns)
         if self.labels is None and first.lower() not in MISSING:
             self.labels = sort_of(first) == "text"
@@ -167,10 +180,10 @@ class Layout:
             self.decimal = "." if "." in cell else "," if "," in cell else None
         if self.decimal != "," and cell.isascii() and not any(mark in cell for mark in ", '"):
             return cell
-        if sort_of(tied(cell)) != "number":
+        if sort_of(unbroken(cell)) != "number":
             return cell
         whole, mark, fraction = cell.replace("−", "-").partition(self.decimal or ".")
-        if GROUPING.fullmatch(tied(whole)):
+        if GROUPING.fullmatch(unbroken(whole)):
             whole = re.sub(r"[^-\d]", "", whole)
         return cell.replace(".", "!") if "." in whole else whole + "." * len(mark) + fraction
 

@@ -3,16 +3,18 @@
 import math
 import re
 import time
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from bimarkov.cli.outputs import note
-from bimarkov.cli.stream_input import Source
-from bimarkov.cli.stream_lines import Layout, Parsed
-from bimarkov.cli.stream_output import Reporter
-from bimarkov.cli.stream_top import has_rows
+from bimarkov.cli.stream.lines import LineReader, Parsed
+from bimarkov.cli.stream.reporter import Reporter
+from bimarkov.cli.stream.source import Count, Place, Source
+from bimarkov.cli.stream.top import has_rows
 from bimarkov.errors import InputError
 from bimarkov.io import checkpoints
 from bimarkov.io.cells import role_of
@@ -21,40 +23,50 @@ from bimarkov.io.layout import TOP_LINES
 from bimarkov.online import OnlineEM, Stream
 from bimarkov.online.event_feed import CoarseClockError
 from bimarkov.online.opening import Opening, one_record
+from bimarkov.words import counted
 
 MOST_REPORTED = 20  # after so many bad lines, only the 100th, the 1,000th and so on are reported
 LONGEST_HOLD = 0.2  # the seconds for which the first rows may wait for more
 PREAMBLE = re.compile(r"(?:(?:#.*|[ \t\r]*)\n)*")
 
 
+@dataclass
 class Run:
-    """Until an `Opening` has given a start, the lines are held, and there is nothing to put in a checkpoint."""
+    """Until the `opening` has given a start, the lines are held, and there is nothing to put in a checkpoint."""
 
-    def __init__(self, source: Source, layout: Layout, reporter: Reporter, symbols: Any) -> None:
-        self.source, self.layout, self.reporter, self.symbols, self.skipped = source, layout, reporter, symbols, 0
-        self.opening: Opening | None = None
-        self.options: dict[str, Any] = {}
-        self._held: list[Parsed] = []
-        self._top, self._since = "", 0.0
+    source: Source
+    reader: LineReader
+    reporter: Reporter
+    symbols: Any  # those that a saved model knows, or None
+    opening: Opening | None
+    options: dict[str, Any]  # for the learner that follows the opening
+    skipped: int = 0
+    _held: list[Parsed] = field(default_factory=list)
+    _top: str = ""  # the first lines, until they have settled the reader
+    _since: float = 0.0  # when they began to come
 
     def resume(self, path: str, family: str, fresh: Stream) -> None:
         """Go on from a checkpoint, which must be of a stream like the `fresh` one that the command describes."""
-        stream, source = checkpoints.read_checkpoint(path)
+        stream, saved = checkpoints.read_checkpoint(path)
         names = ("exponent", "forgetting", "batch")
         found, wanted = ([type(each), *map(each.options.get, names)] for each in (stream, fresh))
         if found != wanted or not getattr(stream, "started", True) or stream.model.family != family:
             raise InputError(f"{path} was made with another model or other options. Give those, or a new checkpoint.")
         try:
-            if source and self.source.go_to(source):
-                vars(self.layout).update({name: source["layout"][name] for name in vars(self.layout)})
-            elif source:
-                self.layout.last_stamp = source["layout"]["last_stamp"]
-            self.skipped = int(source["skipped"]) if source else 0
-        except (KeyError, TypeError, OSError) as error:
-            raise InputError(f"{path}: the checkpoint is damaged ({error!r}). Use an earlier one.") from None
+            if saved is not None:
+                place = msgspec.convert(saved, Place)
+                if self.source.go_to(place):
+                    self.reader = self.reader.resumed(saved["layout"], place.lines)
+                else:
+                    self.reader.last_stamp = LineReader().resumed(saved["layout"], place.lines).last_stamp
+                self.skipped = msgspec.convert(saved["skipped"], Count)
+        except InputError:
+            raise
+        except (KeyError, ValueError, OSError) as error:
+            raise InputError(f"{path}: the checkpoint is damaged ({error!r:.100}). Use an earlier one.") from None
         self.opening = None
         self.reporter.attach(stream)
-        note(f"Going on from {path}, after {stream.observations:,} observations.")
+        note(f"Going on from {path}, after {counted(stream.observations, 'observation')}.")
 
     def to_the_end(self, signals: list[int], checkpoint: str | None, interval: float, output: str | None) -> None:
         reporter, saved, offset = self.reporter, time.monotonic(), self.source.offset
@@ -69,21 +81,20 @@ class Run:
             self._start(self.opening.fitted(one_record(self.opening.pieces)), self.opening.count)
             checkpoint = None
         if self.opening:
-            note(f"Stopped before the start was fitted, after {self.opening.count:,} observations.")
+            note(f"Stopped before the start was fitted, after {counted(self.opening.count, 'observation')}.")
             return
         if checkpoint:
             self._save(checkpoint)
         if output:
             reporter.stream.model.save(output)
-        taken, skipped = reporter.stream.observations, self.skipped
-        note(f"{taken:,} observation{'s' * (taken != 1)}; {skipped:,} line{'s' * (skipped != 1)} skipped.")
+        note(f"{counted(reporter.stream.observations, 'observation')}; {counted(self.skipped, 'line')} skipped.")
         reporter.flush()
         if reporter.is_closed:
             raise BrokenPipeError
 
     def _read(self, text: str, is_last: bool = False) -> None:
         """Take whole lines. The first are held until they show the layout, but a live source is not waited for."""
-        if not self.layout.width:
+        if not self.reader.width:
             self._since = self._since if self._top else time.monotonic()
             self._top += text
             notes = PREAMBLE.match(self._top)[0].count("\n")  # type: ignore[index]
@@ -93,20 +104,20 @@ class Run:
             if len(lines) == notes or not (is_last or is_enough):
                 return
             name = name_of(self.source.path)
-            text, self._top = self._top.split("\n", self.layout.settle(lines, name, self._is_value))[-1], ""
+            text, self._top = self._top.split("\n", self.reader.settle(lines, name, self._is_value))[-1], ""
         if text:
-            self._take(self.layout.parse(text, self.source.lines - text.count("\n"), self._skip))
+            self._take(self.reader.parse(text, self.source.lines - text.count("\n"), self._skip))
             self.reporter.flush()
 
     def _save(self, path: str) -> None:
         if not self.opening and not self._top:
-            source = self.source.place() | {"skipped": self.skipped, "layout": vars(self.layout)}
+            source = asdict(self.source.place()) | {"skipped": self.skipped, "layout": asdict(self.reader)}
             checkpoints.save(self.reporter.stream, path, source)
 
     def _is_value(self, cell: str) -> bool:
         """Whether text in the first lines is a label, and not a column's name."""
         if self.symbols is None:
-            return self.layout.labels is not False and role_of(cell) is None
+            return self.reader.labels is not False and role_of(cell) is None
         return cell in self.symbols
 
     def _skip(self, line: int, reason: str) -> None:
@@ -121,15 +132,15 @@ class Run:
         if self.opening:
             self._hold(parsed, self.opening)
             return
-        piece = partial(parsed.record, self.layout.kind)
+        piece = partial(parsed.record, self.reader.kind)
 
         def refused(at: int, error: InputError) -> None:
             if isinstance(error, CoarseClockError):
                 raise error
-            if " components" in str(error):  # every line would fail in the same way
+            if " component" in str(error):  # every line would fail in the same way
                 raise InputError(f"{str(error).split('. ')[0]}. Choose the columns with --column.")
             self._skip(int(parsed.lines[at]), str(error).split(". ")[0].replace(" 0 ", " ", 1).replace("[0]", ""))
-            if self.layout.kind == "series":
+            if self.reader.kind == "series":
                 self.reporter.take(lambda *_: np.full((1, len(parsed.fields)), np.nan), 0, 1, refused)
 
         self.reporter.take(piece, 0, len(parsed.lines), refused)
@@ -141,7 +152,7 @@ class Run:
         while begin < end:
             count = min(limit, end - begin, opening.wanted + 1)
             try:
-                piece = opening.checked(parsed.record(self.layout.kind, begin, begin + count))
+                piece = opening.checked(parsed.record(self.reader.kind, begin, begin + count))
             except InputError:
                 begin, limit = begin + (count == 1), max(count // 2, 1)
                 continue

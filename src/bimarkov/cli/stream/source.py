@@ -5,15 +5,31 @@ import os
 import select
 import sys
 import time
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+import msgspec
 
 from bimarkov.errors import InputError
+from bimarkov.io.content import GZIP
+from bimarkov.words import counted
 
 BLOCK, LONGEST_LINE = 2**21, 2**20
 POLL = 0.05  # seconds
 SIGNED = 4096  # the bytes by which a file is known again
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+@dataclass(frozen=True)
+class Place:
+    """How far a source has been read, as a checkpoint keeps it. Only a file has a digest."""
+
+    offset: Count
+    lines: Count
+    sha256: str | None
 
 
 class Source:
@@ -39,19 +55,18 @@ class Source:
         self._file.seek(here)
         return digest
 
-    def place(self) -> dict[str, Any]:
-        """For a checkpoint."""
-        return {"offset": self.offset, "lines": self.lines, "sha256": self._signature() if self._is_file else None}
+    def place(self) -> Place:
+        return Place(self.offset, self.lines, self._signature() if self._is_file else None)
 
-    def go_to(self, place: dict[str, Any]) -> bool:
+    def go_to(self, place: Place) -> bool:
         """Go on from a checkpoint's place, and say whether that is possible. A pipe can only bring new lines."""
-        if not self._is_file or place["sha256"] is None:
+        if not self._is_file or place.sha256 is None:
             return False
-        self.offset, self.lines = place["offset"], place["lines"]
-        if self._signature() != place["sha256"]:
+        self.offset, self.lines = place.offset, place.lines
+        if self._signature() != place.sha256:
             raise InputError(
-                f"{self.path} does not begin with the {self.lines:,} lines that the checkpoint has taken. Give that "
-                "file; or to go on with new data, send them to standard input."
+                f"{self.path} does not begin with the {counted(self.lines, 'line')} that the checkpoint has taken. "
+                "Give that file; or to go on with new data, send them to standard input."
             )
         self._file.seek(self.offset)
         return True
@@ -63,7 +78,7 @@ class Source:
             if not (self._is_file or os.name == "nt" or select.select([self._descriptor], [], [], POLL)[0]):
                 yield b""
             elif piece := os.read(self._descriptor, BLOCK):
-                if not self.offset and not rest and piece.startswith((b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")):
+                if not self.offset and not rest and piece.startswith((GZIP, BOM_UTF16_LE, BOM_UTF16_BE)):
                     raise InputError(f"{self.path} is compressed, or in UTF-16. Pipe it in as UTF-8 text.")
                 whole, feed, rest = (rest + piece).rpartition(b"\n")
                 if feed:
@@ -83,7 +98,7 @@ class Source:
     def _handed(self, block: bytes, size: int) -> bytes:
         is_first = not self.offset
         self.offset, self.lines = self.offset + size, self.lines + block.count(b"\n")
-        return block.removeprefix(b"\xef\xbb\xbf") if is_first else block
+        return block.removeprefix(BOM_UTF8) if is_first else block
 
     def _check_unchanged(self) -> None:
         path, opened = Path(self.path).expanduser(), os.fstat(self._descriptor)

@@ -13,7 +13,7 @@ import numpy as np
 from bimarkov.cli.outputs import state_columns
 from bimarkov.errors import InputError
 from bimarkov.io.model_files import to_document
-from bimarkov.models.stepped import SteppedModel
+from bimarkov.models.hidden import HiddenChain
 from bimarkov.online import Learner, Stream
 
 LONGEST_DELAY = 0.05  # the seconds for which a line may wait for others
@@ -23,7 +23,7 @@ class Reporter:
     """A line's prediction and parameters come from the model that was in force when its observation arrived."""
 
     stream: Stream
-    instead: Callable[[Any, Any, int], dict[str, Any]] | None = None
+    calls: Callable[[Any, Any, int], dict[str, Any]] | None = None
     """Makes the columns that replace the states, from the model, the filter's rows and the observations so far."""
 
     def __init__(self, every: int, horizon: float, as_csv: bool, parameters: bool) -> None:
@@ -33,8 +33,8 @@ class Reporter:
 
     def attach(self, stream: Stream) -> None:
         stream.ahead_of(stream.current, stream.state[None], self.horizon)  # to refuse a bad horizon now
-        if self.instead:
-            self.instead(stream.current, stream.state[None], stream.observations)  # and a model that it cannot use
+        if self.calls:
+            self.calls(stream.current, stream.state[None], stream.observations)  # and a model that it cannot use
         self.stream = stream
 
     def flush(self) -> None:
@@ -72,7 +72,7 @@ class Reporter:
         numbers = stream.observations - np.arange(len(trace.states))[::-1]
         columns = {"observations": numbers, "log_likelihood": trace.log_likelihood}
         columns |= (
-            self.instead(model, trace.states, stream.observations) if self.instead else self._laws(model, trace.states)
+            self.calls(model, trace.states, stream.observations) if self.calls else self._laws(model, trace.states)
         )
         (self._write_csv if self.as_csv else self._write_json)(columns, estimate)
         if time.monotonic() - self._flushed > LONGEST_DELAY:
@@ -82,9 +82,8 @@ class Reporter:
         ahead = self.stream.ahead_of(model, states, self.horizon)
         if not self.as_csv:
             return {"state": states, "prediction": ahead}
-        return state_columns(model, states) | {
-            f"next_{name}": each for name, each in state_columns(model, ahead).items()
-        }
+        predictions = {f"next_{name}": each for name, each in state_columns(model, ahead).items()}
+        return state_columns(model, states) | predictions
 
     def _write_json(self, columns: dict[str, Any], estimate: Any) -> None:
         extra = {} if estimate is None else {"model": to_document(estimate)}
@@ -104,7 +103,7 @@ class Reporter:
 
 def _flattened(model: Any) -> dict[str, float]:
     """Each number among the constructor's arguments, under a name such as H_0_1."""
-    parts = [model.chain, model.channel] if isinstance(model, SteppedModel) and hasattr(model, "chain") else [model]
+    parts = [model.chain, model.channel] if isinstance(model, HiddenChain) else [model]
     arrays = {
         name: value for part in parts for name, value in part.arguments().items() if isinstance(value, np.ndarray)
     }

@@ -1,11 +1,12 @@
 """What spectrum sensing adds to bimarkov stream: rtl_power's lines going in, and calls of busy or idle coming out."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from bimarkov.applications.spectrum.sensor import Sensor, check_false_alarm
 from bimarkov.arrays import Floats
-from bimarkov.cli.stream_lines import Layout
+from bimarkov.cli.stream.lines import LineReader
 from bimarkov.errors import InputError
 from bimarkov.io.scans import parse_hop
 from bimarkov.models import checks
@@ -22,7 +23,7 @@ class Calls:
 
     def __init__(self, false_alarm: float, horizon: float, busy_above: float | None) -> None:
         check_false_alarm(false_alarm)
-        self.horizon = checks.whole_number(int(horizon) if horizon % 1 == 0 else horizon, "--horizon", 1)
+        self.horizon = checks.whole_number(horizon, "--horizon", 1)
         self.false_alarm, self.busy_above = false_alarm, busy_above
         self._sensor: Sensor | None = None
         self._threshold, self._due = 0.0, 0
@@ -34,13 +35,12 @@ class Calls:
         return self._sensor.prospects(states, self.horizon, self._threshold)
 
 
-class ScanLayout(Layout):
+@dataclass(kw_only=True)
+class ScanReader(LineReader):
     """One bin of rtl_power's lines. Those of other hops are passed over."""
 
-    def __init__(self, frequency: float) -> None:
-        super().__init__("series", [], None, False)
-        self.frequency, self.columns = frequency, [0]
-        self.passed: list[float] = []  # the hops seen since one that had the bin
+    frequency: float
+    passed: list[float] = field(default_factory=list)  # the hops seen since one that had the bin
 
     def settle(self, lines: list[str], name: str, is_label: Callable[[str], bool]) -> int:
         start, line = next(((at, each) for at, each in enumerate(lines) if each.strip()[:1] != "#"), (0, ""))

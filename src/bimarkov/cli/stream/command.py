@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from bimarkov.cli.flags import Switch, number_list
-from bimarkov.cli.outputs import check_output, note
-from bimarkov.cli.stream_input import Source
-from bimarkov.cli.stream_lines import Layout
-from bimarkov.cli.stream_output import Reporter
-from bimarkov.cli.stream_run import Run
-from bimarkov.cli.stream_sensing import Calls, ScanLayout
+from bimarkov.cli.flags import ModelOutput, Switch, given, one_or_several
+from bimarkov.cli.outputs import check_outputs, note_assumed
+from bimarkov.cli.stream.lines import LineReader
+from bimarkov.cli.stream.reporter import Reporter
+from bimarkov.cli.stream.run import Run
+from bimarkov.cli.stream.sensing import Calls, ScanReader
+from bimarkov.cli.stream.source import Source
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.series import Series
@@ -56,7 +56,7 @@ def stream(
     frequency: float | None = None,
     checkpoint: str | None = None,
     checkpoint_every: float = 10,
-    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    output: ModelOutput = None,
 ) -> None:
     """Learn from data as they arrive, and write the state, a prediction and the likelihood as JSON lines.
 
@@ -89,18 +89,15 @@ def stream(
         checkpoint_every: The seconds between checkpoints.
         output: The file in which to save the last estimate.
     """
-    check_output(output, [file])
-    check_output(checkpoint, [file, model])
-    if "-" in (output, checkpoint) or (output and output == checkpoint):
-        raise InputError("-o and --checkpoint each need a file of their own. Standard output takes the lines.")
+    check_outputs([file], output, checkpoint)
+    check_outputs([model], checkpoint)  # the estimate may replace its start
     if not checkpoint_every >= 0:
         raise InputError(f"--checkpoint-every is {checkpoint_every}. Give a number of seconds.")
-    sizes = None if phases is None else number_list(phases, "--phases", int)
-    shape = _given(phases=sizes[0] if sizes and len(sizes) == 1 else sizes, levels=levels, channel=channel)
-    options = _given(exponent=exponent, forgetting=forgetting, batch=batch)
+    shape = given(phases=None if phases is None else one_or_several(phases, "--phases"), levels=levels, channel=channel)
+    options = given(exponent=exponent, forgetting=forgetting, batch=batch)
     reporter = Reporter(checks.whole_number(every, "--every", 1), horizon, csv, parameters)
     if false_alarm is not None:
-        reporter.instead = Calls(false_alarm, horizon, busy_above)
+        reporter.calls = Calls(false_alarm, horizon, busy_above)
     elif busy_above is not None:
         raise InputError("--busy-above goes with --false-alarm. Give the share of idle slots that may be called busy.")
 
@@ -119,14 +116,13 @@ def stream(
         labels = any(isinstance(symbol, str) for symbol in symbols)
     kinds = {Series: "series", Dwells: "dwells", Arrivals: kind or "gaps" * (family == "phase-type")}
     names = column.split(",") if column else []
-    layout = Layout(kinds[KINDS.get(family, Arrivals)], names, labels, family == "bmap", decimal)
+    reader = LineReader(kinds[KINDS.get(family, Arrivals)], names, labels, sizes=family == "bmap", decimal=decimal)
     if (frequency is not None or false_alarm is not None) and (family != "hidden" or (column and frequency)):
         raise InputError("--false-alarm and --frequency need a hidden chain, and --frequency takes no --column.")
-    layout = layout if frequency is None else ScanLayout(frequency)
+    reader = reader if frequency is None else ScanReader(columns=[0], frequency=frequency)
 
     with closing(Source(file, follow)) as source, _signals() as signals:
-        run = Run(source, layout, reporter, symbols)
-        run.opening, run.options = opening, options
+        run = Run(source, reader, reporter, symbols, opening, options)
         if checkpoint and Path(checkpoint).exists():
             run.resume(checkpoint, family, fresh)
         run.to_the_end(signals, checkpoint, checkpoint_every, output)
@@ -138,13 +134,8 @@ def _usual_shape(family: str, shape: dict[str, Any]) -> dict[str, Any]:
     """Add the sizes that were left out, and say which they are."""
     needs_levels = family == "hidden" and not isinstance(shape.get("phases"), list)
     usual = {"levels": 2, "phases": 2} if needs_levels else {"phases": 2}
-    if added := {name: value for name, value in usual.items() if name not in shape}:
-        note(f"Assuming {' '.join(f'--{name} {value}' for name, value in added.items())}.")
-    return shape | added
-
-
-def _given(**keywords: Any) -> dict[str, Any]:
-    return {name: value for name, value in keywords.items() if value is not None}
+    note_assumed({name: value for name, value in usual.items() if name not in shape})
+    return usual | shape
 
 
 @contextmanager
