@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bimarkov.io import content, model_files, to_document
+from bimarkov.io import content, json_files, to_document
 from specimens import SPECIMENS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
@@ -40,14 +40,14 @@ def python(tmp_path, monkeypatch):
 
 
 def test_what_is_past_a_limit_is_refused_at_once(python):
-    for name, limit in (("huge.csv", content.MOST_BYTES), ("huge.json", model_files.MOST_BYTES)):
+    for name, limit in (("huge.csv", content.MOST_BYTES), ("huge.json", json_files.MOST_BYTES)):
         with Path(name).open("wb") as file:
             file.truncate(limit + 1)
     with Path("huge.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with zipfile.ZipFile("huge.npz", "w") as archive:
         archive.write("huge.npy")
-    Path("lists.json").write_text('{"H": [' + "[]," * model_files.MOST_LISTS + "[]]}")
+    Path("lists.json").write_text('{"H": [' + "[]," * json_files.MOST_LISTS + "[]]}")
     chain = to_document(SPECIMENS["discrete"])
     Path("states.json").write_text(json.dumps(chain | {"H": np.eye(300).tolist()}))
     Path("phases.json").write_text(json.dumps(chain | {"phases": [10**9, 1]}))

@@ -6,7 +6,7 @@ import pytest
 
 import bimarkov as bm
 from bimarkov.fitting.starts import FAMILIES
-from bimarkov.io import model_files
+from bimarkov.io import json_files, model_files
 from bimarkov.io.model_files import from_document, load, save, to_document
 from specimens import SAVABLE, SPECIMENS
 
@@ -130,13 +130,13 @@ def test_an_absent_or_oversized_file_is_refused(tmp_path):
     with pytest.raises(bm.InputError, match="Cannot read"):
         load(tmp_path / "m.json")
     with (tmp_path / "m.json").open("wb") as file:
-        file.truncate(model_files.MOST_BYTES + 1)
-    with pytest.raises(bm.InputError, match="over 128 MiB"):
+        file.truncate(json_files.MOST_BYTES + 1)
+    with pytest.raises(bm.InputError, match="limit of 128 MiB"):
         load(tmp_path / "m.json")
 
 
 def test_no_file_is_saved_that_could_not_be_loaded(tmp_path, monkeypatch):
-    monkeypatch.setattr(model_files, "MOST_BYTES", 100)
+    monkeypatch.setattr(json_files, "MOST_BYTES", 100)
     with pytest.raises(bm.InputError, match="could not be loaded"):
         SAVABLE["mmpp"].save(tmp_path / "m.json")
 

@@ -149,7 +149,7 @@ def test_an_accent_is_one_label_however_it_is_stored(saved):
 def test_doubts_that_change_no_row_are_told(saved):
     assert "in days" in read_table(saved("time\n45362.25\n45362.75\n")).description
     assert "in days" in read_table(saved("time\n739000.25\n739000.75\n")).description
-    assert "1 empty row(s) passed over" in read_table(saved("gap\n1\n\n2\n")).description
+    assert "1 empty row passed over" in read_table(saved("gap\n1\n\n2\n")).description
     cyrillic = saved("state\nда\nнет\n".encode("cp1251"))
     assert "Windows-1252" in read_table(cyrillic).description
     assert read(cyrillic, encoding="cp1251").tolist() == ["да", "нет"]

@@ -9,7 +9,7 @@ from bimarkov.cli.flags import Json
 from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting.run import INTERRUPTED
-from bimarkov.io import to_document
+from bimarkov.io.model_files import to_document
 from bimarkov.io.recordings import write_dwt
 from bimarkov.report.figures import save_figure
 from bimarkov.words import counted

@@ -12,7 +12,7 @@ from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
-from bimarkov.io import write_columns
+from bimarkov.io.writing import write_columns
 from bimarkov.models import checks
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType, samples_of

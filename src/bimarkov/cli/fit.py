@@ -17,7 +17,7 @@ from bimarkov.fitting import fit as fitting
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.fitting.starts import FAMILIES
-from bimarkov.io import to_document
+from bimarkov.io.model_files import to_document
 from bimarkov.models import checks
 from bimarkov.report.text import describe_fit
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 from cyclopts import Group, Parameter
 
 from bimarkov.errors import InputError
-from bimarkov.io import Options
+from bimarkov.io.options import Options
 
 Number = TypeVar("Number", int, float)
 

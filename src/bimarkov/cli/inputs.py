@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from bimarkov.cli.outputs import note
 from bimarkov.errors import InputError
-from bimarkov.io import KINDS, Kind, Options, Reading, load, read_table
+from bimarkov.io.model_files import load
+from bimarkov.io.options import KINDS, Kind, Options
+from bimarkov.io.reading import Reading, read_table
 from bimarkov.models.base import Model
 
 # What each family can use. This settles what a file alone leaves open.

@@ -9,8 +9,8 @@ from cyclopts import Parameter
 from bimarkov.cli.flags import AS_FOUND, Json, ModelOutput, TableFlags, number_list
 from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
-from bimarkov.io import to_document, write
-from bimarkov.io.writing import require_csv_name
+from bimarkov.io.model_files import to_document
+from bimarkov.io.writing import require_csv_name, write
 from bimarkov.models import checks
 from bimarkov.report.figures import save_charts
 from bimarkov.words import counted

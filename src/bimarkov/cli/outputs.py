@@ -11,7 +11,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import require_writable
-from bimarkov.io.model_files import to_json
+from bimarkov.io.json_files import to_json
 from bimarkov.io.writing import require_csv_name
 from bimarkov.report.figures import picture_format
 from bimarkov.report.text import state_names

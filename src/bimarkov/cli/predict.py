@@ -8,7 +8,7 @@ from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelFile, TableFlags, Tab
 from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import check_outputs, print_json, stacked, state_columns
 from bimarkov.errors import InputError
-from bimarkov.io import write_columns
+from bimarkov.io.writing import write_columns
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.channels.base import Forecast
 from bimarkov.models.hidden import HiddenChain

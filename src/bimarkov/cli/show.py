@@ -2,7 +2,7 @@
 
 from bimarkov.cli.flags import Json, ModelFile
 from bimarkov.cli.outputs import print_json
-from bimarkov.io import load, to_document
+from bimarkov.io.model_files import load, to_document
 from bimarkov.report.text import describe
 
 

@@ -12,8 +12,9 @@ from bimarkov.cli.inputs import load_process
 from bimarkov.cli.outputs import Columns, check_outputs
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
-from bimarkov.io import load, read, write, write_columns
-from bimarkov.io.writing import time_column
+from bimarkov.io.model_files import load
+from bimarkov.io.reading import read
+from bimarkov.io.writing import time_column, write, write_columns
 from bimarkov.models import checks
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.channels import Categorical, Poisson

@@ -40,7 +40,7 @@ def read_abf(content: bytes, name: str, column: object) -> Sweeps:
         found = [k for k, each in enumerate(names) if str(column) in (each, str(k))]
     if len(found) != 1:
         inputs = listed((f"{k} ({each}, in {units[k]})" for k, each in enumerate(names)), "and")
-        raise InputError(f"{name} has the inputs {inputs}. Choose one with {option('column')}.")
+        raise InputError(f"{name} has the input{'s' * (len(names) > 1)} {inputs}. Choose one with {option('column')}.")
     samples, lengths = abf.data[found[0]].astype(np.float64), np.full(abf.sweepCount, abf.sweepPointCount)
     if content.startswith(b"ABF2") and len(set(abf._synchArraySection.lLength)) > 1 and abf.sweepCount > 1:
         lengths = np.array(abf._synchArraySection.lLength) // abf.channelCount

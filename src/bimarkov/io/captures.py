@@ -8,6 +8,7 @@ import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,9 @@ class Capture(Log):
 
 def read_capture(content: bytes, name: str) -> Capture:
     """Room is made only for the packets that are found, whatever a header promises."""
-    dpkt, numbers = import_extra("dpkt", "pcap", name), array("q")
-    for packet in (
-        _blocks(content, name, dpkt.pcapng) if content.startswith(PCAPNG) else _records(content, name, dpkt.pcap)
-    ):
-        numbers.extend(packet)
+    dpkt = import_extra("dpkt", "pcap", name)
+    packets = _blocks(content, name, dpkt.pcapng) if content.startswith(PCAPNG) else _records(content, name, dpkt.pcap)
+    numbers = array("q", chain.from_iterable(packets))
     if not numbers:
         raise InputError(f"{name} is a capture with no packets. Capture for longer, or with a wider filter.")
     stamps, sizes = np.frombuffer(numbers, np.int64).reshape(-1, 2).T
@@ -59,6 +58,7 @@ def _broken(name: str, at: int) -> InputError:
 
 
 def _records(content: bytes, name: str, pcap: Any) -> Iterator[tuple[int, int]]:
+    """Each packet's stamp and size in a pcap file."""
     if len(content) < (at := pcap.FileHdr.__hdr_len__):
         raise InputError(f"{name} is truncated: it ends inside its header. Copy it again.")
     magic = pcap.FileHdr(content[:at]).magic
@@ -76,6 +76,7 @@ def _records(content: bytes, name: str, pcap: Any) -> Iterator[tuple[int, int]]:
 
 
 def _blocks(content: bytes, name: str, ng: Any) -> Iterator[tuple[int, int]]:
+    """The same in a pcapng file."""
     at, order = 0, "<"
     clocks: list[tuple[int, int]] = []
     while at < len(content):

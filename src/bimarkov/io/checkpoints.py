@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bimarkov.errors import InputError
-from bimarkov.io.atomic import replacing
-from bimarkov.io.model_files import from_document, parsed, to_document, to_json
+from bimarkov.io.json_files import read_json, write_json
+from bimarkov.io.model_files import from_document, to_document
 from bimarkov.online import (
     CausalStatistics,
     LindgrenHolst,
@@ -42,9 +42,7 @@ def save(stream: Stream, path: str | os.PathLike[str], source: dict[str, Any] | 
         "source": source,
         "state": {name: _spelled(value) for name, value in state.items()},
     }
-    text = to_json(document)
-    with replacing(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
+    write_json(document, path, "checkpoint")
 
 
 def resume(path: str | os.PathLike[str]) -> Any:
@@ -55,7 +53,7 @@ def resume(path: str | os.PathLike[str]) -> Any:
 def read_checkpoint(path: str | os.PathLike[str]) -> tuple[Any, Any]:
     """The stream, and the `source` that was saved with it."""
     name = os.fspath(path)
-    document = parsed(name, "checkpoint", REMEDY)
+    document = read_json(name, "checkpoint", REMEDY)
     try:
         return _built(document), document.get("source")
     except InputError as error:

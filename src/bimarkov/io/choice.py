@@ -1,18 +1,17 @@
-"""Decide what kind of data a table holds, and in which columns."""
+"""Decide which columns of a table hold each part of the data."""
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from bimarkov.errors import InputError
-from bimarkov.io.cells import IRREGULAR_TIME, role_of, squeezed, words
+from bimarkov.io.cells import IRREGULAR_TIME, words
+from bimarkov.io.kinds import kind_of
 from bimarkov.io.options import Column, Kind, option
 from bimarkov.io.order import looks_ordered
-from bimarkov.io.stamps import epoch_unit, read_stamps, with_time_of_day
+from bimarkov.io.stamps import with_time_of_day
 from bimarkov.io.table import Table
-from bimarkov.words import listed
 
 ROLES_OF_KIND = {
     "times": ("times",),
@@ -43,7 +42,7 @@ def choose(table: Table, kinds: list[Kind], timed: bool = False) -> Choice:
     """Follow the options, then the columns' names, then their contents. Refuse what those leave open."""
     options = table.options
     group = _group(table)
-    size = named(table, "sizes") if options.size is None else table.find(options.size)
+    size = table.with_role("sizes") if options.size is None else table.find(options.size)
     level = None if options.level is None else table.find(options.level)
     given = [table.find(column) for column in options.columns]
     free = [i for i, sort in enumerate(table.sorts) if i not in (group, size, level) and sort != "missing"]
@@ -53,13 +52,12 @@ def choose(table: Table, kinds: list[Kind], timed: bool = False) -> Choice:
     time = options.time
     if time is None and IRREGULAR_TIME in table.names and "series" in kinds and options.holes is None:
         time, kinds = IRREGULAR_TIME, ["series"]
-    clock = (
-        _clock(table, [i for i in free if i not in given]) if time is None else _given_clock(table, time, given, free)
-    )
-    kind = kinds[0] if len(kinds) == 1 else _kind(table, kinds, given, free, clock)
+    others = [i for i in free if i not in given]
+    clock = _clock(table, others) if time is None else _given_clock(table, time, given, free)
+    kind = kinds[0] if len(kinds) == 1 else kind_of(table, kinds, given, free, clock)
 
     if kind == "dwells" and level is None:
-        level = _level(table, [i for i in free if i not in given])
+        level = _level(table, others)
     channels = [i for i in free if re.fullmatch(r"value_\d+", table.names[i])] if kind == "series" else []
     sampled = kind in ("counts", "series")
     pool = [i for i in free if not (sampled and i in clock) and i != level] or free
@@ -84,24 +82,16 @@ def choose(table: Table, kinds: list[Kind], timed: bool = False) -> Choice:
     return Choice(kind, columns, vector, group, size, level, clock, timed or time is not None)
 
 
-def named(table: Table, role: str) -> int | None:
-    """The only column whose name has this role."""
-    found = [i for i, each in enumerate(table.roles) if each == role]
-    if role == "sizes":  # "batch" alone, or "batch id", numbers the batches as often as it sizes them
-        found = [i for i in found if "size" in squeezed(table.names[i])]
-    return found[0] if len(found) == 1 and len(table.names) > 1 else None
-
-
 def _group(table: Table) -> int | None:
     group = table.options.group
     if group is not None:
         return None if group == "none" and group not in table.names else table.find(group)
-    found = named(table, "groups")
+    found = table.with_role("groups")
     if found is not None and not _counts_rows(table, found):
         return found
     for column, name in enumerate(table.names):
         if set(words(name)) & GROUP_WORDS and table.roles[column] in (None, "index") and len(table.names) > 1:
-            labels = table.fetch(f"hash({table.cell(column)})")[~table.empty]
+            labels = table.hashes(column)[~table.empty]
             starts = np.flatnonzero(labels[1:] != labels[:-1]) + 1
             blocks = 0 < len(starts) < len(labels) / 3 and len(np.unique(labels)) == len(starts) + 1
             if blocks and starts[0] > 1 and column not in map(table.find, _given(table)):
@@ -126,15 +116,8 @@ def _counts_rows(table: Table, column: int) -> bool:
 
 def _is_side(table: Table, column: int) -> bool:
     """Whether a column only numbers the rows or describes the record."""
-    if table.roles[column] in SIDE_ROLES:
-        return True
-    return (
-        column == 0
-        and table.roles[0] is None
-        and len(table.names) > 1
-        and _counts_rows(table, 0)
-        and len(table.empty) > 2
-    )
+    may_count_rows = column == 0 and table.roles[0] is None and len(table.names) > 1 and len(table.empty) > 2
+    return table.roles[column] in SIDE_ROLES or (may_count_rows and _counts_rows(table, 0))
 
 
 def _given_clock(table: Table, time: Column, given: list[int], free: list[int]) -> list[int]:
@@ -160,71 +143,6 @@ def _clock(table: Table, free: list[int]) -> list[int]:
             if looks_ordered(values) or (not unnamed and ((steps > 0).all() or (steps < 0).all())):
                 return [column]
     return []
-
-
-def _kind(table: Table, kinds: list[Kind], given: list[int], free: list[int], clock: list[int]) -> Kind:
-    if table.usual_kind in kinds and (table.usual_kind == "series" or not given):
-        return table.usual_kind
-    pool = given or free
-    roles = {table.roles[i] for i in pool} | {"times" for i in pool if table.sorts[i] == "date"}
-    numeric = [i for i in pool if table.sorts[i] == "number"]
-    sampled = not given and bool(clock) and (bool(set(numeric) - set(clock)) or "levels" in roles)
-    if roles >= {"levels", "durations"} and "times" not in roles and "dwells" not in kinds:
-        raise InputError(
-            f"{table.name} holds dwells, but this model needs {listed(kinds)}. Change it, or give {option('kind')}."
-        )
-    evidence: list[tuple[Kind, bool]] = [
-        ("dwells", "durations" in roles and len(free) > 1 and ("levels" in table.roles or "text" in table.sorts)),
-        ("gaps", "gaps" in roles and not roles & {"times", "counts"}),
-        ("counts", "counts" in roles and (named(table, "width") is not None or "series" not in kinds)),
-        ("series", bool(roles & {"counts", "values"}) or (len(given) > 1 and bool(numeric))),
-        ("series", "series" in kinds and sampled and _is_even(table, clock)),
-        ("times", "times" in roles),
-        ("gaps", bool(roles & {"gaps", "durations"}) and "dwells" not in kinds),
-        ("series", not numeric or (len(pool) == 1 and "levels" in roles)),
-    ]
-    for kind, holds in evidence:
-        if holds and kind in kinds:
-            return kind
-    if len(numeric) > 1:
-        raise InputError(
-            f"{table.name} has several columns of numbers. Give {option('column')}, one of {table.shown(numeric)}; "
-            f"or {option('kind')}, one of {listed(kinds)}."
-        )
-    return _kind_of_numbers(table, kinds, numeric[0], len(free) > 1) if numeric else kinds[0]
-
-
-def _is_even(table: Table, clock: list[int]) -> bool:
-    stamps = read_stamps(table, clock)
-    gaps = np.abs(stamps.gaps(np.flatnonzero(~stamps.missing)))
-    return len(gaps) > 1 and bool(np.mean(np.abs(gaps - np.median(gaps)) < 0.1 * np.median(gaps)) >= 0.75)
-
-
-def _kind_of_numbers(table: Table, kinds: list[Kind], column: int, accompanied: bool) -> Kind:
-    """The kind of a column whose name says nothing."""
-    values = table.numbers(column)
-    values = values[np.isfinite(values)]
-    if not len(values):
-        raise table.fault(0, column, "is not a finite number, and nor is any other in its column. Give some values.")
-    steps = np.diff(values)
-    monotonic = (steps >= 0).all() or (steps <= 0).all()
-    dated = epoch_unit(values) and np.ptp(values) < values[0] / 10
-    if "times" in kinds and (dated or (looks_ordered(values) and (monotonic or "series" not in kinds))):
-        return "times"
-    possible = {
-        "times": monotonic or looks_ordered(values),
-        "gaps": values.min() >= 0 or "series" not in kinds,
-        "dwells": accompanied and values.min() >= 0,
-        "counts": values.min() >= 0 and (values == np.floor(values)).all(),
-        "series": True,
-    }
-    left = [kind for kind in kinds if possible[kind]] or kinds
-    if len(left) == 1:
-        return left[0]
-    if role_of(Path(table.name).name) == "gaps" and "gaps" in left:
-        return "gaps"
-    choices = listed(option("kind", kind) for kind in left)
-    raise InputError(f"{table.name}: nothing says whether its numbers are {listed(left)}. Give {choices}.")
 
 
 def _level(table: Table, free: list[int]) -> int:

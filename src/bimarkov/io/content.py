@@ -78,6 +78,7 @@ def _bounded(file: io.BufferedIOBase, name: str, limit: int | None) -> bytes:
 def check_size(size: int, name: str, limit: int | None = None) -> None:
     """Refuse content of this many bytes if it is past the limit."""
     if limit and size > limit:
-        raise InputError(f"{name} holds more than the limit of {limit:,} bytes. Check that it is the right file.")
+        shown = f"{limit >> 20} MiB" if limit >> 20 else f"{limit:,} bytes"
+        raise InputError(f"{name} holds more than the limit of {shown}. Check that it is the right file.")
     if size > MOST_BYTES:
         raise InputError(f"{name} holds more than 2 GiB. Split it, or pass the data as arrays in Python.")

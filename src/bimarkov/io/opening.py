@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bimarkov.errors import InputError
-from bimarkov.io import axon, captures, frames, pings, scans, variables, workbooks
+from bimarkov.io import axon, captures, frames, matlab, pings, scans, variables, workbooks
 from bimarkov.io.axon import Sweeps
 from bimarkov.io.content import Text, check_size, decoded, name_of, read_bytes
 from bimarkov.io.database import database
@@ -25,7 +25,7 @@ READERS: dict[str, Callable[[bytes, str, Options], Text | list[Typed]]] = {
     "Parquet": frames.read_parquet,
     ".npy": variables.read_npy,
     ".npz": variables.read_npz,
-    ".mat": variables.read_mat,
+    ".mat": matlab.read_mat,
     ".xlsx": workbooks.read_xlsx,
 }
 FORMATS_OF_OPTION = {
@@ -105,10 +105,10 @@ def _log_in(content: bytes, name: str, options: Options) -> Log | None:
     if options.skip or options.header is not None:  # the user has said that it is a table
         return None
     top = content[:2000].replace(b"\0", b"")  # PowerShell writes UTF-16
-    reader = (
-        scans.read_scan if scans.SIGNATURE.match(top) else pings.read_pings if pings.SIGNATURE.search(top) else None
-    )
-    return reader(decoded(content, name, options.encoding).text, name) if reader else None
+    for is_signed, read in ((scans.SIGNATURE.match, scans.read_scan), (pings.SIGNATURE.search, pings.read_pings)):
+        if is_signed(top):
+            return read(decoded(content, name, options.encoding).text, name)
+    return None
 
 
 def _format(content: bytes, name: str) -> str:

@@ -58,7 +58,7 @@ def _refuse_disorder(table: Table, column: int, stamps: Stamps, rows: Integers, 
         table.refuse(at_night, column, f"steps back as if the clocks had changed. {remedy}", rows[1:])
     for other in range(len(table.names)):
         if other != column and table.sorts[other] != "date":
-            labels = table.fetch(f"hash({table.cell(other)})")[rows]
+            labels = table.hashes(other)[rows]
             changes = labels[1:] != labels[:-1]
             if changes[back].all() and changes.sum() <= min(2 * len(back) + 2, len(rows) / 3):
                 remedy = f"Give {option('group', table.names[other])} for separate records, or {sort} into one."

@@ -11,7 +11,7 @@ from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.io.logs import Log
 from bimarkov.io.typed_table import Typed
-from bimarkov.words import listed
+from bimarkov.words import counted, listed
 
 SIGNATURE = re.compile(
     rb"^\W*(?:PING6?[ (].*bytes|Pinging .* bytes|Reply from .*bytes=)|bytes from .*seq=\d|no answer yet for icmp_seq",
@@ -91,7 +91,7 @@ def read_pings(text: str, name: str) -> Pings:
         raise InputError(f"{name} has pings of {listed(sorted(map(repr, hosts)), 'and')}. Give each host a file.")
     runs = [run for run in runs if run.count]
     if (count := sum(run.count for run in runs)) > SPARE + PER_LINE * len(lines):
-        raise InputError(f"{name} implies {count:,} probes in {len(lines):,} lines. Check it, or use ping -O.")
+        raise InputError(f"{name} implies {count:,} probes in {counted(len(lines), 'line')}. Check it, or use ping -O.")
     if not any(run.delays for run in runs):
         raise InputError(f"{name} shows no reply. Give the output of a ping that had some, without -q or -f.")
     return _joined(runs, name, tally)

@@ -13,11 +13,11 @@ from bimarkov.io.choice import Choice, choose
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import KINDS, Column, Kind, Options
 from bimarkov.io.recordings import Intervals
-from bimarkov.io.records import Records
+from bimarkov.io.records import RecordMaker
 from bimarkov.io.table import Table
-from bimarkov.words import listed
+from bimarkov.words import counted, listed
 
-UNITS = {"times": "gaps", "gaps": "gaps", "dwells": "dwells", "counts": "counts", "series": "samples"}
+NOUNS = {"times": "gap", "gaps": "gap", "dwells": "dwell", "counts": "count", "series": "sample"}
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def reading_of(table: Table | Intervals | Sweeps, options: Options, kinds: list[
     if not isinstance(table, Table):
         return _recording(table, options, kinds)
     choice = choose(table, kinds, timed)
-    records = (maker := Records(table, choice)).all()
+    maker = RecordMaker(table, choice)
+    records = maker.records()
     data = records[0] if choice.group is None else records
     return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]], maker.step)
 
@@ -105,21 +106,22 @@ def _recording(source: Intervals | Sweeps, options: Options, kinds: Sequence[Kin
         records, notes, dt = source.samples, [source.description], source.dt
     else:
         records, notes, dt = source.records(options.dead_time), source.notes, None
-    parts = [f"Read {sum(map(len, records)):,} {UNITS[kind]} from {source.name}"]
+    parts = [f"Read {counted(sum(map(len, records)), NOUNS[kind])} from {source.name}"]
     parts += [f"{len(records):,} segments"] * (len(records) > 1)
     return Reading(records if len(records) > 1 else records[0], kind, one_line(*parts, *notes), None, dt)
 
 
 def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
-    parts = [f"Read {sum(map(len, records)):,} {UNITS[choice.kind]} from {table.name}"]
+    parts = [f"Read {counted(sum(map(len, records)), NOUNS[choice.kind])} from {table.name}"]
     if choice.kind == "times" or table.names != ["0"]:
-        parts.append(f"{'time stamps in ' * (choice.kind == 'times')}column {table.shown(choice.columns, 'and')}")
+        columns = f"{'columns' if len(choice.columns) > 1 else 'column'} {table.shown(choice.columns, 'and')}"
+        parts.append(f"time stamps in {columns}" if choice.kind == "times" else columns)
     time = choice.clock[0] if choice.timed else None
     for what, column in (("batch sizes", choice.size), ("levels", choice.level), ("times", time)):
         if column is not None:
             parts.append(f"{what} in {table.shown([column])}")
     if choice.group is not None:
-        parts.append(f"{len(records):,} records by {table.shown([choice.group])}")
+        parts.append(f"{counted(len(records), 'record')} by {table.shown([choice.group])}")
     if choice.kind == "counts":
         parts.append(f"width {records[0].width:g}")
     if choice.kind in ("counts", "series"):
@@ -128,6 +130,6 @@ def _describe(table: Table, choice: Choice, records: list[Any]) -> str:
         ]
         if absent := sum(missing(each).sum() for each in samples):
             parts.append(f"{absent:,} missing")
-    if UNITS[choice.kind] == "gaps" and (ties := sum(np.count_nonzero(record.gaps == 0) for record in records)):
+    if choice.kind in ("times", "gaps") and (ties := sum(np.count_nonzero(record.gaps == 0) for record in records)):
         parts.append(f"{ties:,} tied")
     return one_line(*parts, *table.notes)

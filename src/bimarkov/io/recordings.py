@@ -16,6 +16,7 @@ from bimarkov.errors import InputError
 from bimarkov.io.atomic import replacing
 from bimarkov.io.content import decoded
 from bimarkov.io.options import Options
+from bimarkov.words import counted
 
 SCN_VERSIONS, SIMULATED = (103, 104, -103), -103
 UNUSABLE = 8  # the bit of an interval's flags
@@ -73,8 +74,8 @@ def _scn(content: bytes, name: str) -> Intervals:
     version, position, count = struct.unpack_from("<3i", content)
     if position <= 12 or count < 1 or position - 1 + SCN_BYTES * count > len(content):
         raise InputError(
-            f"{name} is truncated or damaged: its header promises {count:,} intervals from byte {position:,}, but "
-            f"it has {len(content):,} bytes. Copy it again."
+            f"{name} is truncated or damaged: its header promises {counted(count, 'interval')} from byte "
+            f"{position:,}, but it has {len(content):,} bytes. Copy it again."
         )
     at = position - 1
     with np.errstate(invalid="ignore"):
@@ -83,7 +84,7 @@ def _scn(content: bytes, name: str) -> Intervals:
     for k in np.flatnonzero(~np.isfinite(durations))[:1]:
         raise InputError(f"Interval {k} of {name} lasts {durations[k]}, so the file is damaged. Copy it again.")
     bad = np.flatnonzero((np.frombuffer(content, "u1", count, at + 6 * count) & UNUSABLE > 0) | (durations < 0))
-    notes = [f"cut at {len(bad):,} unusable intervals"] * (len(bad) > 0)
+    notes = [f"cut at {counted(len(bad), 'unusable interval')}"] * (len(bad) > 0)
     segments = []
     for before, after in pairwise([-1, *bad.tolist(), count]):
         # A sublevel beside an unusable opening belongs to a period of unknown length.
@@ -124,10 +125,9 @@ def _pairs(body: str, first_line: int, name: str) -> Floats:
     for number, line in enumerate(body.split("\n"), first_line):
         if _has_data(line):
             cells = line.replace(";", " ").replace('"', " ").strip(" \t,").split()
+            cells = cells if cells[1:] else "".join(cells).split(",")
             try:
-                level, duration = (
-                    float(cell.rstrip(",").replace(",", ".")) for cell in (cells if cells[1:] else cells[0].split(","))
-                )
+                level, duration = (float(cell.rstrip(",").replace(",", ".")) for cell in cells)
                 if not 0 <= level + duration < np.inf or min(level, duration) < 0:
                     raise ValueError
             except ValueError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,22 +16,31 @@ from bimarkov.data.dwells import Dwells
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io.cells import MISSING_LABELS
-from bimarkov.io.choice import Choice, named
+from bimarkov.io.choice import Choice
 from bimarkov.io.database import literal
 from bimarkov.io.options import PER_SECOND, option
 from bimarkov.io.order import grid_positions, in_time_order
 from bimarkov.io.stamps import Stamps, read_stamps
 from bimarkov.io.table import Table
+from bimarkov.words import counted
 
 
-class Records:
+class Grid(NamedTuple):
+    """Rows in order of time."""
+
+    rows: Integers
+    positions: Integers | None = None  # on an even grid, if the times leave holes in it
+    step: float | None = None  # if the times are even
+
+
+class RecordMaker:
     """Makes a record of the chosen kind from any rows of a table. Each column is parsed once."""
 
     def __init__(self, table: Table, choice: Choice) -> None:
         self.table, self.choice, self.options, self.column = table, choice, table.options, choice.columns[0]
         self.step: float | None = None  # between the samples of the last series
 
-    def all(self) -> list[Any]:
+    def records(self) -> list[Any]:
         """A record for each group of rows, in order of first appearance."""
         table, group = self.table, self.choice.group
         rows = self._rows()
@@ -52,16 +61,16 @@ class Records:
         rows = np.flatnonzero(~table.empty)
         if not len(rows):
             raise InputError(f"{table.name} has no data. Give one row per observation.")
-        holed = len(rows) <= rows[-1]
+        empty = int(rows[-1]) + 1 - len(rows)
         unused = [i for i, sort in enumerate(table.sorts) if sort != "missing" and i not in self.choice.columns]
-        if self.choice.kind not in ("counts", "series") or unused or holes == "skip" or not holed:
-            if holed:
-                table.note(f"{rows[-1] + 1 - len(rows):,} empty row(s) passed over")
+        if self.choice.kind not in ("counts", "series") or unused or holes == "skip" or not empty:
+            if empty:
+                table.note(f"{counted(empty, 'empty row')} passed over")
             return rows
         if holes is None and len(table.names) == 1:
             remedy = f"Give {option('holes', 'missing')} or {option('holes', 'skip')}."
             table.refuse(table.empty, self.column, f"may be a missing sample, or only an empty line. {remedy}")
-        table.note(f"{rows[-1] + 1 - len(rows):,} empty row(s) taken as {holes or 'missing'}")
+        table.note(f"{counted(empty, 'empty row')} taken as {holes or 'missing'}")
         return np.arange(rows[-1] + 1)
 
     def times(self, rows: Integers) -> Arrivals:
@@ -126,11 +135,10 @@ class Records:
             values = np.array(Series(self._samples[rows]).values)
         return values if positions is None else self._spread(values, positions)
 
-    def _on_grid(self, rows: Integers) -> tuple[Integers, Integers | None, float | None]:
-        """The rows in order of time; their places, if the times leave holes; and the step, if the times are even."""
+    def _on_grid(self, rows: Integers) -> Grid:
         table, clock = self.table, self.choice.clock
         if not clock or len(rows) < 2:
-            return rows, None, None
+            return Grid(rows)
         rows = in_time_order(table, clock[0], self._stamps, rows)
         gaps = self._stamps.gaps(rows)
         keep = f"{option('time', table.names[clock[0]])} to use the times, " * (self.choice.kind == "series")
@@ -145,18 +153,18 @@ class Records:
             raise table.fault(row, clock[0], f"ends one of the uneven steps, {steps}. Give {remedy}")
         if positions is None:
             table.note(f"times in {table.shown(clock[:1])} are uneven, and give only the order")
-            return rows, None, None
+            return Grid(rows)
         step = float(f"{gaps.sum() / positions[-1]:.12g}")
         jumps = np.diff(positions) > 1
         if not jumps.any():
-            return rows, None, step
+            return Grid(rows, step=step)
         # Absent counts are as often zeros as unknown, and frequent jumps may be weekends rather than lost samples.
         if self.options.holes is None and (self.choice.kind == "counts" or jumps.mean() > 0.1):
             remedy = f"Say what the absent rows are with {option('holes', 'missing')}, 'zero' or 'skip'."
             remedy += f" Or give {keep.removesuffix(', ')}." * bool(keep)
             table.refuse(jumps, clock[0], f"comes more than one step after the row before. {remedy}", rows[1:])
         table.note(f"absent times taken as {self.options.holes or 'missing'}")
-        return rows, positions, step
+        return Grid(rows, positions, step)
 
     def _spread(self, values: NDArray[Any], positions: Integers) -> NDArray[Any]:
         filling = "" if values.dtype.kind == "U" else 0.0 if self.options.holes == "zero" else np.nan
@@ -199,7 +207,7 @@ class Records:
 
     def _constant(self, role: str, rows: Integers) -> float | None:
         """The value that a column such as "width" has throughout a record."""
-        column = named(self.table, role)
+        column = self.table.with_role(role)
         if column is None or np.isnan(values := self.table.numbers(column)[rows]).all():
             return None
         complaint = f"is not the record's {role}, which must be one length of time. Correct it, or give {option(role)}."
@@ -215,7 +223,7 @@ class Records:
 
     @cached_property
     def _censored(self) -> tuple[int, Flags] | None:
-        if (column := named(self.table, "censored")) is None:
+        if (column := self.table.with_role("censored")) is None:
             return None
         text = np.char.lower(self.table.labels(column))
         flags = np.isin(text, ["1", "1.0", "true", "yes"])

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from bimarkov.errors import InputError
 from bimarkov.io.layout import check_width
 from bimarkov.io.logs import Log
 from bimarkov.io.typed_table import Typed
+from bimarkov.words import counted
 
 SIGNATURE = re.compile(rb"\W*\d{4}-\d\d-\d\d, +\d\d:\d\d:\d\d(?:\.\d+)?, +\d+, +\d+, +\d+\.\d+, +\d+, ")
 MOST_FILLED = 10  # absent hops may make the scan at most this many times larger than what the file holds
@@ -45,7 +47,8 @@ def parse_hop(line: str) -> Hop:
         raise ValueError("it has no range of frequencies")
     if len(power) > max((high - low) / step + 0.5, 1) and np.array_equal(power[-1], power[-2], equal_nan=True):
         power = power[:-1]  # rtl_power prints the last bin twice
-    return Hop(np.datetime64(f"{day.strip()}T{clock.strip()}", "us"), low, step, power)
+    time = datetime.fromisoformat(f"{day.strip()}T{clock.strip()}").replace(tzinfo=None)
+    return Hop(np.datetime64(time, "us"), low, step, power)
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,9 @@ def read_scan(text: str, name: str) -> Scan:
             hop = parse_hop(line)
             first = firsts.setdefault(hop.low, hop)
             if (len(hop.power), hop.step) != (len(first.power), first.step):
-                raise ValueError(f"it has {len(hop.power)} bins of {hop.step:g} Hz, unlike that hop's first line")
+                raise ValueError(
+                    f"it has {counted(len(hop.power), 'bin')} of {hop.step:g} Hz, unlike that hop's first line"
+                )
         except ValueError as error:
             if number < len(lines) or not firsts:
                 raise InputError(f"{name}, line {number} is not of this rtl_power scan ({error}). Remove it.") from None
@@ -118,4 +123,4 @@ def _assembled(sweeps: list[dict[float, Hop]], hops: list[Hop], name: str, notes
             row[starts[low] : starts[low] + len(hop.power)] = hop.power
     times = np.array([next(iter(sweep.values())).time for sweep in sweeps])
     frequencies, kept = np.unique(frequencies, return_index=True)  # hops may overlap
-    return Scan(name, times, frequencies, power[:, kept], [f"an rtl_power scan of {len(kept):,} bins", *notes])
+    return Scan(name, times, frequencies, power[:, kept], [f"an rtl_power scan of {counted(len(kept), 'bin')}", *notes])

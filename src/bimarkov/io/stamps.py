@@ -136,9 +136,7 @@ def _dates(table: Table, columns: list[int]) -> Stamps:
 
     local = _local_time(table, column, text)
     offset = rf"regexp_extract({text}, ':\d\d(?:[.,]\d+)?[ A-Za-z]*([-+]\d\d(?::?\d\d)?)$', 1)"
-    seconds = f"epoch({local})"
-    if zone:
-        seconds = f"epoch({local}::TIMESTAMPTZ)"
+    seconds = f"epoch({local}::TIMESTAMPTZ)" if zone else f"epoch({local})"
     whole = table.fetch(f"{seconds}::BIGINT")
     table.refuse(np.ma.getmaskarray(whole) & ~missing, column, complaint)
     whole, repeated = np.ma.filled(whole, 0), None

@@ -19,6 +19,8 @@ from bimarkov.words import listed
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+LONGEST_LABEL = 200
+
 
 class Table(ABC):
     """Rows of text cells, in the columns c0, c1, ... of the relation `cells`.
@@ -68,6 +70,13 @@ class Table(ABC):
             f"{self.name} has no column {column!r}. Give {self.shown(range(len(self.names)))}; numbers count from 0."
         )
 
+    def with_role(self, role: str) -> int | None:
+        """The only column whose name has this role, if there are others beside it."""
+        found = [i for i, each in enumerate(self.roles) if each == role]
+        if role == "sizes":  # "batch" alone, or "batch id", numbers the batches as often as it sizes them
+            found = [i for i in found if "size" in squeezed(self.names[i])]
+        return found[0] if len(found) == 1 and len(self.names) > 1 else None
+
     def shown(self, columns: Iterable[int], last: str = "or") -> str:
         """The names of columns, for a message."""
         return listed((repr(self.names[i][:40]) for i in columns), last)
@@ -89,12 +98,15 @@ class Table(ABC):
         """SQL for whether a column's cell is a missing value."""
         return f"lower({self.cell(column)}) IN ({', '.join(map(literal, MISSING))})"
 
+    def hashes(self, column: int) -> Integers:
+        """A number for each cell, which is the same for equal cells."""
+        return self.fetch(f"hash({self.cell(column)})")
+
     def labels(self, column: int) -> NDArray[np.str_]:
         """A column as text. A leading apostrophe marks text for spreadsheets, and is no part of it."""
         text = f"CASE WHEN c{column} LIKE '''%' THEN c{column}[2:] ELSE nfc_normalize({self.cell(column)}) END"
-        self.refuse(
-            self.fetch(f"length({text}) > 200"), column, "is too long for a label. The limit is 200 characters."
-        )
+        complaint = f"is too long for a label. The limit is {LONGEST_LABEL} characters."
+        self.refuse(self.fetch(f"length({text}) > {LONGEST_LABEL}"), column, complaint)
         return self.fetch(text).astype(str)
 
     def note_lookalikes(self, column: int) -> None:

@@ -16,6 +16,7 @@ from bimarkov.io.delimiters import single_spaced
 from bimarkov.io.layout import COMMENT, find_layout
 from bimarkov.io.options import Options
 from bimarkov.io.table import Table
+from bimarkov.words import counted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -36,7 +37,7 @@ class TextTable(Table):
         if source.assumed:
             self.note(source.assumed)
         if layout.titles:
-            self.note(f"{layout.titles} title line(s) passed over")
+            self.note(f"{counted(layout.titles, 'title line')} passed over")
 
         # In the body, each line starts with its line feed, which patterns find far faster than a line's start.
         body = "".join(text.split("\n", layout.start)[layout.start :])
@@ -99,8 +100,9 @@ class TextTable(Table):
         width = len(self.names)
         for line, cells in self._rows(strict=True):
             if (len(cells) < width and width > 1) or any(cells[width:]):
+                text = self._layout.delimiter.join(cells)[:60]
                 return InputError(
-                    f"{self.name}, line {line}: {self._layout.delimiter.join(cells)[:60]!r} has {len(cells)} cell(s), "
-                    f"but the table has {width} column(s). Correct it, or start the line with #."
+                    f"{self.name}, line {line}: {text!r} has {counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(width, 'column')}. Correct it, or {self.removal}."
                 )
         return InputError(f"{self.name} is not a regular table. Save it again as CSV.")

@@ -21,7 +21,7 @@ from bimarkov.data.dwells import Dwells
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts import FAMILIES
-from bimarkov.io import load
+from bimarkov.io.model_files import load
 from bimarkov.models import checks
 from bimarkov.online import OnlineEM, Stream, StreamFilter
 from bimarkov.online.learner import START_AFTER
