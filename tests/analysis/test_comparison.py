@@ -10,6 +10,11 @@ from families import generator
 from situations import SITUATIONS
 
 
+def test_a_name_is_no_model():
+    with pytest.raises(bm.InputError, match="The model is a str"):
+        Comparison("mmpp", bm.Arrivals([1, 2]))
+
+
 def histograms(both):
     return [both.dwells(level) for level in both.busiest_levels()] + ([] if both.has_durations else [both.histogram()])
 

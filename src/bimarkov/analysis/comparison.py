@@ -14,20 +14,21 @@ from bimarkov.analysis import histograms, memory
 from bimarkov.analysis.goodness import autocorrelation
 from bimarkov.analysis.histograms import Histogram
 from bimarkov.analysis.memory import Curves
+from bimarkov.analysis.observations import Observations
 from bimarkov.analysis.residuals import Residuals, own_stream, residuals
-from bimarkov.analysis.words import not_a_model
+from bimarkov.analysis.words import require_model
 from bimarkov.arrays import Floats, Integers, Seed
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import as_records
-from bimarkov.data.series import Series, blanked, missing
+from bimarkov.data.series import blanked, missing
 from bimarkov.data.ticks import clock
 from bimarkov.errors import InputError
 from bimarkov.models.channels import Categorical, Poisson
 from bimarkov.models.hidden import HiddenChain
-from bimarkov.models.levels import Label, level_index, level_indices
-from bimarkov.models.phase_type import PhaseType, samples_of
+from bimarkov.models.levels import Label
+from bimarkov.models.phase_type import PhaseType
 from bimarkov.models.stepped import SteppedModel
 
 LEAST_SIMULATED, MOST_COPIES = 2**16, 200
@@ -41,20 +42,18 @@ class Comparison:
     def __init__(self, model: Any, data: Any, rng: Seed = 0) -> None:
         self.model, self.rng = model, rng
         self.records: list[Any] = as_records(data)[0]
-        if not hasattr(model, "encode"):
-            raise not_a_model(model)
+        require_model(model)
         model.encode(self.records)  # which refuses data of the wrong kind
-        first = self.records[0]
-        self.has_durations = isinstance(first, Arrivals | Dwells) or isinstance(model, PhaseType)
-        """Whether an observation is a gap or a stay, and not a sample or a count."""
-        self.has_events = isinstance(first, Arrivals | Counts) and not isinstance(model, PhaseType)
+        self.own = Observations(model, self.records)
+        self.has_durations = self.own.has_durations
+        self.has_events = isinstance(self.records[0], Arrivals | Counts) and not isinstance(model, PhaseType)
 
     @cached_property
     def residuals(self) -> Residuals:
         return residuals(self.model, self.records, self.rng)
 
     @cached_property
-    def _simulated(self) -> list[Any]:
+    def _simulated(self) -> Observations:
         rng, result = own_stream(self.rng), []
         copies = min(math.ceil(LEAST_SIMULATED / sum(map(len, self.records))), MOST_COPIES // len(self.records))
         for record in self.records * max(copies, 1):
@@ -66,80 +65,15 @@ class Comparison:
             else:
                 values = self.model.simulate(len(record), rng, times=np.cumsum(record.gaps)).values
             result.append(record.with_values(blanked(values, missing(record.values).ravel())))
-        return result
-
-    def values(self, records: list[Any] | None = None) -> list[Floats]:
-        """Each record as one number for each observation: its length, count, first component or symbol's position."""
-        records = self.records if records is None else records
-        if isinstance(self.model, PhaseType):
-            return [samples[: len(samples) - censored] for samples, censored in map(samples_of, records)]
-        if not isinstance(records[0], Series):
-            field = {Arrivals: "gaps", Counts: "counts"}.get(type(records[0]), "durations")
-            return [getattr(record, field) for record in records]
-        samples = (self.model.channel.samples(each.values, np.array([0, len(each)])) for each in records)
-        return [each.reshape(len(each), -1)[:, 0] for each in samples]
-
-    def levels(self, records: list[Any] | None = None) -> list[Integers]:
-        """The position of each observation's level, decoded if it is hidden, and -1 if it is missing."""
-        if records is None:
-            return self._own_levels
-        if isinstance(self.model, HiddenChain):
-            labels = map(np.asarray, self.model.decode(records))
-        elif isinstance(self.model, SteppedModel) and not self.has_durations:
-            return [np.nan_to_num(each, nan=-1).astype(np.int64) for each in self.values(records)]
-        elif isinstance(records[0], Dwells):
-            labels = (record.levels for record in records)  # type: ignore[assignment]
-        else:
-            return [np.zeros(len(each), np.int64) for each in self.values(records)]
-        return [level_indices(self.model.labels, each, np.array([0]), "dwell").astype(np.int64) for each in labels]
-
-    @cached_property
-    def _own_levels(self) -> list[Integers]:
-        return self.levels(self.records)
-
-    @cached_property
-    def states(self) -> list[Integers]:
-        """Each observation's likeliest state, or level if that is hidden, and -1 if the level is missing."""
-        if isinstance(self.model, HiddenChain):
-            return self.levels()
-        firsts, both = (
-            np.cumsum([0, *self.model.phases]),
-            zip(self.levels(), self.model.decode(self.records), strict=True),
-        )
-        return [np.where(levels < 0, -1, firsts[levels] + np.asarray(phases)[: len(levels)]) for levels, phases in both]
-
-    def _stays(self, records: list[Any] | None) -> list[tuple[Integers, Floats]]:
-        """For each record, the levels and lengths of the stays that were seen from beginning to end."""
-        if self.has_durations:
-            rows = zip(self.records, self.levels(), self.values(), strict=True)
-            ends = ((len(levels) - getattr(record, "censored", False), levels, times) for record, levels, times in rows)
-            return [(levels[:end], times[:end]) for end, levels, times in ends]
-        result = []
-        for levels in self.levels(records):
-            lasts = np.flatnonzero(np.diff(levels))
-            whole = (levels[lasts[:-1]] >= 0) & (levels[lasts[1:] + 1] >= 0)
-            result.append((levels[lasts[1:]][whole], 1.0 * np.diff(lasts)[whole]))
-        return result
-
-    @cached_property
-    def _own_stays(self) -> list[tuple[Integers, Floats]]:
-        return self._stays(None)
-
-    @cached_property
-    def _simulated_stays(self) -> list[tuple[Integers, Floats]]:
-        return self._stays(self._simulated)
+        return Observations(self.model, result)
 
     def busiest_levels(self, fewest: int = 1) -> list[Label]:
         """The levels that have at least so many whole stays, those with the most first."""
-        counts = np.bincount(np.concatenate([levels for levels, _ in self._own_stays]).clip(min=-1) + 1)[1:]
+        counts = np.bincount(np.concatenate([each.levels for each in self.own.stays]).clip(min=-1) + 1)[1:]
         return [self.model.labels[level] for level in np.argsort(-counts, kind="stable") if counts[level] >= fewest]
 
     def level_or_busiest(self, level: Any) -> Label:
         return next(iter(self.busiest_levels()), self.model.labels[0]) if level is None else level
-
-    def _durations(self, level: Any, stays: list[tuple[Integers, Floats]] | None = None) -> list[Floats]:
-        index = level_index(self.model.labels, level)
-        return [times[levels == index] for levels, times in stays or self._own_stays]
 
     @cached_property
     def _recorders(self) -> set[tuple[float, float | None]]:
@@ -159,12 +93,12 @@ class Comparison:
 
     def dwells(self, level: Any) -> Histogram:
         """Of the gaps, or the stays in a level. Decoding misses short stays, and holes cut long ones."""
-        durations = np.concatenate(self._durations(level))
+        durations = np.concatenate(self.own.durations(level))
         if not durations.any():
             raise InputError("The records show no whole gap or dwell of positive length there. Plot their values.")
-        broken = not self.has_durations and (len(self.records) > 1 or self.levels()[0].min() < 0)
+        broken = not self.has_durations and (len(self.records) > 1 or self.own.levels[0].min() < 0)
         if isinstance(self.model, HiddenChain) or broken:
-            return histograms.of_durations(durations, np.concatenate(self._durations(level, self._simulated_stays)), 1)
+            return histograms.of_durations(durations, np.concatenate(self._simulated.durations(level)), 1)
         if self._recorders:
             return self._apparent_dwells(level, durations)
         law = self.model if isinstance(self.model, PhaseType) else self.model.dwell(level)
@@ -178,27 +112,32 @@ class Comparison:
 
     def histogram(self) -> Histogram:
         """Of the samples or counts."""
-        if self.has_durations or np.isnan(np.concatenate(self.values())).all():
+        if self.has_durations or np.isnan(np.concatenate(self.own.values)).all():
             raise InputError("The records have no samples or counts. Plot their dwells.")
-        return histograms.of_values(self.values(), self.values(self._simulated))
+        return histograms.of_values(self.own.values, self._simulated.values)
 
     @cached_property
     def common_symbol(self) -> int | None:
         """For a series of symbols, the position of the commonest. Its presence stands in for a value."""
         if self.has_durations or not isinstance(getattr(self.model, "channel", None), Categorical):
             return None
-        positions = np.concatenate(self.values())
+        positions = np.concatenate(self.own.values)
         return int(np.bincount(positions[positions >= 0].astype(np.int64), minlength=1).argmax())
 
-    def _signals(self, level: Any, records: list[Any] | None = None) -> tuple[list[Floats], float]:
-        """The numbers whose memory is measured, and the length of the record that a typical one lies in."""
+    def _signals(self, observations: Observations, level: Any) -> list[Floats]:
+        """The numbers whose memory is measured."""
+        signals = observations.durations(level) if self.has_durations else observations.values
+        if self.common_symbol is None:
+            return signals
+        return [np.where(np.isnan(each), np.nan, each == self.common_symbol) for each in signals]
+
+    def _own_signals(self, level: Any) -> tuple[list[Floats], float]:
+        """Those of the records, and the length of the record that a typical one lies in."""
         if self._recorders:
             raise InputError("The model's correlations are for dwells of which none is missed. Plot the residuals.")
-        signals = self._durations(level) if self.has_durations else self.values(records)
-        if self.common_symbol is not None:
-            signals = [(each == self.common_symbol) + 0 * each for each in signals]
+        signals = self._signals(self.own, level)
         together, lengths = np.concatenate(signals), np.array([len(each) for each in signals])
-        if records is None and (lengths.max() < 4 or not np.fmax.reduce(together) > np.fmin.reduce(together)):
+        if lengths.max() < 4 or not np.fmax.reduce(together) > np.fmin.reduce(together):
             raise InputError("The records are too short, or too constant, to show any memory. Give longer ones.")
         return signals, float(lengths @ lengths / lengths.sum())
 
@@ -209,14 +148,14 @@ class Comparison:
 
     def autocorrelation(self, level: Any) -> Curves:
         """Of the gaps, the stays in a level, the counts or the samples."""
-        signals, length = self._signals(level)
+        signals, length = self._own_signals(level)
         lags = memory.whole_steps_to(min(length / 5, LONGEST_LAG, sum(map(len, signals)) / len(signals)))
         if self.has_durations:
             expected = memory.stay_correlations(self.model, level, lags)
         elif self.has_events:
             expected = memory.count_correlations(self.model, self._width(), lags)
         else:
-            expected = autocorrelation(self._signals(level, self._simulated)[0], lags)
+            expected = autocorrelation(self._signals(self._simulated, level), lags)
         return memory.correlation_curves(lags, autocorrelation(signals, lags), expected, sum(map(len, signals)))
 
     @property
@@ -225,7 +164,7 @@ class Comparison:
 
     def dispersion(self, level: Any) -> Curves:
         """The variance of a sum, over its mean for counts, or else over its variance if the terms were independent."""
-        signals, length = self._signals(level)
+        signals, length = self._own_signals(level)
         widest, count = max(length / FEWEST_WINDOWS, min(length / 4, 10)), sum(map(len, signals))
         if self.has_events and self.has_durations:
             duration = sum(record.duration for record in self.records)
@@ -241,7 +180,7 @@ class Comparison:
             correlations = memory.stay_correlations(self.model, level, np.arange(1, sizes[-1]))
             expected = 1 + 2 * np.append(0.0, np.cumsum(np.cumsum(correlations)))[sizes - 1] / sizes
         else:
-            expected = self._dispersion_of(self._signals(level, self._simulated)[0], sizes)
+            expected = self._dispersion_of(self._signals(self._simulated, level), sizes)
         return memory.variance_curves(unit * sizes, self._dispersion_of(signals, sizes), expected, unit * count)
 
     def _count_dispersion(self, widths: Floats) -> Floats:

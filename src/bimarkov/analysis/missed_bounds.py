@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bimarkov.models.missed.encoding import MissedEncoding
 
 
-def of_dwells(chain: LevelModel, records: Sequence[Dwells]) -> Parts:
+def of_apparent_dwells(chain: LevelModel, records: Sequence[Dwells]) -> Parts:
     """A shut time within a group is known to be below the critical time."""
     encoding: MissedEncoding = chain.encode(records)  # type: ignore[assignment]
     durations, lengths = np.concatenate([record.durations for record in records]), list(map(len, records))

@@ -11,14 +11,13 @@ from bimarkov.analysis import missed_bounds, wait_bounds
 from bimarkov.analysis.bounds import Parts
 from bimarkov.analysis.goodness import Goodness, goodness
 from bimarkov.analysis.sample_bounds import of_samples
-from bimarkov.analysis.words import not_a_model
+from bimarkov.analysis.words import require_model
 from bimarkov.arrays import Floats, Seed
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import as_records
 from bimarkov.data.ticks import clock
 from bimarkov.models import checks
-from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.base import Model
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
@@ -80,18 +79,17 @@ def own_stream(rng: Seed) -> np.random.Generator:
     return np.random.default_rng([OWN_STREAM, int(checks.generator(rng).integers(2**63))])
 
 
-def _bounds(model: Model, records: Sequence[Any], rng: np.random.Generator) -> Parts:
-    if not isinstance(model, HiddenChain | PhaseType | LevelModel | DiscreteChain | ArrivalModel):
-        raise not_a_model(model)
+def _bounds(model: Any, records: Sequence[Any], rng: np.random.Generator) -> Parts:
+    require_model(model)
     model.encode(records)  # which refuses data of the wrong kind
     if isinstance(model, HiddenChain):
         return of_samples(model, records, rng)
     if isinstance(model, PhaseType):
-        return wait_bounds.of_durations(model, records)
+        return wait_bounds.of_phase_type(model, records)
     if isinstance(model, DiscreteChain) and not isinstance(records[0], Dwells):
         return wait_bounds.of_runs(model, records)
     if isinstance(model, LevelModel) and any(record.dead_time or record.critical_time for record in records):
-        return missed_bounds.of_dwells(model, records)
+        return missed_bounds.of_apparent_dwells(model, records)
     if isinstance(model, LevelModel | DiscreteChain):
         return wait_bounds.of_dwells(model, records)
     if isinstance(records[0], Counts):

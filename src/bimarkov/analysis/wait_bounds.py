@@ -24,7 +24,7 @@ from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.base import law_at_jump, law_in_time
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
-from bimarkov.models.levels import level_indices, level_of_states
+from bimarkov.models.levels import landings, level_indices, level_of_states
 from bimarkov.models.phase_type import PhaseType, samples_of
 
 Chain = LevelModel | DiscreteChain
@@ -92,7 +92,7 @@ def of_counts(model: ArrivalModel, records: Sequence[Counts]) -> Parts:
     return {"counts": Bounds(*bounds)}
 
 
-def of_durations(law: PhaseType, records: Sequence[Any]) -> Parts:
+def of_phase_type(law: PhaseType, records: Sequence[Any]) -> Parts:
     samples, censored = zip(*map(samples_of, records), strict=True)
     low = law.cdf(np.concatenate(samples))
     high = low.copy()
@@ -108,8 +108,7 @@ def _levels(chain: Chain, values: Sequence[Any], noun: str) -> tuple[Integers, I
 
 
 def of_dwells(chain: Chain, records: Sequence[Dwells]) -> Parts:
-    rows, seen = filtered(chain, records), chain.moves[1]
-    entered = rows @ (seen / np.maximum(seen.sum(axis=1, keepdims=True), 1e-300))
+    entered = filtered(chain, records) @ landings(chain.moves[1])
     priors = preceding(entered, law_at_jump(chain), list(map(len, records)))
     levels, lasts = _levels(chain, [record.levels for record in records], "dwell")
     following, ended = np.roll(levels, -1), np.ones(len(levels), np.bool_)

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats
+from bimarkov.engine.stationary import time_before_leaving
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.base import law_at_jump, law_in_time
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian
-from bimarkov.models.continuous import ContinuousModel, hollow
+from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
@@ -48,23 +49,23 @@ class Letters(NamedTuple):
     matrix: Floats
 
 
+def require_model(model: object) -> None:
+    """Refuse what is not a finite model, such as a fit or a family's name."""
+    if not isinstance(model, SteppedModel | ArrivalModel | LevelModel | PhaseType):
+        raise InputError(f"The model is a {type(model).__name__}. Give a model, such as an MMPP or fit.model.")
+
+
 def process_of(model: Any) -> Process:
     """The process that `model.simulate` draws."""
+    require_model(model)
     if isinstance(model, SteppedModel):
         start = law_in_time(model)
         kind, moves = ("timed", hollow(model.links)) if model.is_timed else ("samples", model.P)
         return Process(kind, start, moves[None], _signs(model.channel, model.laws))
-    if not isinstance(model, ArrivalModel | LevelModel | PhaseType):
-        raise not_a_model(model)
     levels = level_of_states(model.phases)
+    start = model.alpha if isinstance(model, PhaseType) else law_at_jump(model)
     signs: dict[Hashable, Floats] = {label: 1.0 * (levels == level) for level, label in enumerate(model.labels)}
-    return Process("dwells" if isinstance(model, LevelModel) else "events", _first_law(model), model.moves, signs)
-
-
-def _first_law(model: ContinuousModel) -> Floats:
-    if isinstance(model, PhaseType):
-        return model.alpha
-    return law_at_jump(model)
+    return Process("dwells" if isinstance(model, LevelModel) else "events", start, model.moves, signs)
 
 
 def _signs(channel: Channel, laws: Any) -> dict[Hashable, Floats]:
@@ -102,7 +103,7 @@ def alphabet(process: Process, scales: Floats) -> list[Letters]:
     """Letters that settle the process. Those that wait a while make a slow move as plain to see as a quick one."""
     signs, n = np.array(list(process.signs.values())), len(process.start)
     plain, links = np.ones((1, n)), process.moves.sum(axis=0)
-    unwatched = [Letters(plain, _after_wait(links, np.zeros(n), rate)) for rate in scales]
+    unwatched = [Letters(plain, _after_wait(links, 0.0, rate)) for rate in scales]
     if process.kind == "samples":
         return [Letters(signs, links), *unwatched]
     silent, exits = process.moves[0], process.moves[1:].sum(axis=(0, 2))
@@ -115,17 +116,9 @@ def alphabet(process: Process, scales: Floats) -> list[Letters]:
     ]
 
 
-def _after_wait(moves: Floats, exits: Floats, rate: float) -> Floats:
-    """The chance of being in each state, with no exit, after an exponential time. The elimination never subtracts."""
-    n = len(moves)
-    rows = np.column_stack([moves, rate * np.eye(n), exits])
-    for state in range(n):
-        rows[state, state] = 0.0
-        rows[state] /= rows[state].sum()
-        through = rows[:, state].copy()
-        rows[:, state] = 0.0
-        rows += np.outer(through, rows[state])
-    return rows[:, n:-1]
+def _after_wait(moves: Floats, exits: Floats | float, rate: float) -> Floats:
+    """The chance of being in each state, with no exit, after an exponential time."""
+    return rate * time_before_leaving(moves, np.full(len(moves), rate) + exits)
 
 
 def prefixed(letters: Sequence[Letters], column: Floats) -> Floats:
@@ -164,8 +157,3 @@ def _unit_rows(rows: Floats) -> Floats:
     rows = rows[rows.any(axis=1)]
     rows = rows / np.abs(rows).max(axis=1, keepdims=True)  # or the squares could underflow
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
-def not_a_model(given: object) -> InputError:
-    """The error for something that stands where a model should."""
-    return InputError(f"The model is a {type(given).__name__}. Give a model, such as an MMPP or fit.model.")

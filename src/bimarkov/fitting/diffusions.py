@@ -37,7 +37,7 @@ class Likelihood:
     def __init__(self, model: Diffusion, data: Any, names: list[str], settings: dict[str, Any]) -> None:
         self.model, self.names = model, names
         self.settings = Settings.checked(settings.pop("method", "grid"), model.parts, ("grid",), **settings)
-        self.records = model.parts.sensor.records(data)[0]
+        self.records = model.parts.observer.records(data)[0]
         self.start = np.array([model.noise if name == "noise" else model.parameters[name] for name in names])
         self.meshes: list[Mesh] = []
         self.units = np.where(self.start, np.abs(self.start), 1.0)
@@ -49,7 +49,7 @@ class Likelihood:
         """Choose the grids for this point, to the user's tolerance or a looser one."""
         parts = self.model_at(values).parts
         settings = replace(self.settings, tolerance=max(tolerance, self.settings.tolerance))
-        steps = (parts.sensor.steps(record, self.model.dt) for record in self.records)
+        steps = (parts.observer.steps(record, self.model.dt) for record in self.records)
         self.meshes = [settled_mesh(parts, settings, *pair) for pair in zip(self.records, steps, strict=True)]
 
     def scores(self, values: Floats) -> Floats | None:
@@ -59,8 +59,8 @@ class Likelihood:
             if parts.is_stationary != self.model.parts.is_stationary:
                 return None
             for record, old in zip(self.records, self.meshes, strict=True):
-                mesh = Mesh(old.nodes.clip(*parts.dynamics.walls), old.layout, parts.dynamics, parts.sensor)
-                steps = parts.sensor.steps(record, self.model.dt)
+                mesh = Mesh(old.nodes.clip(*parts.dynamics.walls), old.layout, parts.dynamics, parts.observer)
+                steps = parts.observer.steps(record, self.model.dt)
                 with np.errstate(all="ignore"):
                     found += [cloud.scores for cloud in mesh.filter(parts.scalar_law(record).on(mesh.nodes), steps)]
         except InputError:

@@ -42,6 +42,12 @@ def same_level(phases: tuple[int, ...]) -> NDArray[np.bool_]:
     return _frozen(levels[:, None] == levels)
 
 
+def landings(jumps: Floats) -> Floats:
+    """From each state, the law of the state after one of these jumps; or zeros if it has none."""
+    totals = jumps.sum(axis=1, keepdims=True)
+    return jumps / np.where(totals > 0, totals, 1.0)
+
+
 def _label(value: Any, name: str) -> Label:
     return str(value) if isinstance(value, str) else checks.whole_number(value, name, -(2**53), 2**53)
 

@@ -15,12 +15,12 @@ class Columns:
 
     def __init__(self, first_sum: int) -> None:
         self.size = self.first_sum = first_sum
-        self._sums = [np.zeros((3, first_sum))]
+        self._sums = [np.zeros((3, first_sum))]  # each column's pool, and whether it is counted and floored
         self._numerators = [np.empty((0, 2), np.int64)]
         self._exposures = [np.empty((0, 2), np.int64)]
         self._groups = [np.empty((0, 2), np.int64)]
 
-    def add(self, wanted: Any, pools: Any, counted: Any, floored: Any) -> Integers:
+    def add(self, wanted: Any, pools: Any, *, counted: Any = True, floored: Any = False) -> Integers:
         """A new column for each true entry of `wanted`, and ABSENT for the others.
 
         The sums of a pool are discounted together, and the `counted` ones make up its weight. A `floored` sum is kept
@@ -73,13 +73,13 @@ class Columns:
         }
 
 
-def read(totals: Floats, places: Integers) -> Floats:
+def totals_at(totals: Floats, places: Integers) -> Floats:
     """The totals in these columns, with zero for an absent one."""
     return np.where(places == ABSENT, 0.0, totals[places])
 
 
-def write(totals: Floats, places: Integers, values: Any) -> None:
-    """The inverse of `read`."""
+def set_totals(totals: Floats, places: Integers, values: Any) -> None:
+    """The inverse of `totals_at`."""
     totals[places[places != ABSENT]] = np.asarray(values)[places != ABSENT]
 
 

@@ -13,12 +13,12 @@ from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.encoding import Statistics
 from bimarkov.models.hidden import HiddenChain
-from bimarkov.online.feed import Feed, Needs, probabilities
-from bimarkov.online.learner import START_AFTER, Learner, number_within
-from bimarkov.online.moments import Estimates, kind_of
+from bimarkov.online.feed import Feed, Needs, plain_law
+from bimarkov.online.learner import NO_AVERAGE, START_AFTER, Learner, number_within
+from bimarkov.online.moments import Estimates, moments_for
 from bimarkov.online.stream import feed_for
 
-EXPONENT = 0.6
+EXPONENT, EMPHASIS = 0.6, 2.0
 WARM_UP, LONGEST_WARM_UP = 200, 20_000
 FLOOR, FLOOR_OF_PLAIN_SUMS = 1e-6, 1e-12
 REACH, PATIENCE = 10.0, 50
@@ -69,9 +69,9 @@ class OnlineEM(Learner):
         rng: int = 0,
         **shape: Any,
     ) -> None:
-        exponent = number_within(
-            (1.0 if forgetting else EXPONENT) if exponent is None else exponent, "exponent", 0.5, 1
-        )
+        if exponent is None:
+            exponent = 1.0 if forgetting else EXPONENT
+        exponent = number_within(exponent, "exponent", 0.5, 1)
         forgetting = number_within(1.0 if forgetting is None else forgetting, "forgetting", 0.5, 1)
         for name, switch in (("average", average), ("restart", restart)):
             if switch not in (None, True, False):
@@ -90,29 +90,26 @@ class OnlineEM(Learner):
         self._begin(start, options, start_after, rng, shape)
 
     def _prepared(self, start: Model) -> Feed[Any]:
-        exponent, forgetting, average, restart, warm_up, block, batch = self.options.values()
+        options = self.options
+        warm_up, block, batch = options["warm_up"], options["block"], options["batch"]
         if warm_up is None:  # early steps on a few samples for each of many states would merge some states for good
             warm_up = min(max(WARM_UP, len(start.links) ** 3 // 2), LONGEST_WARM_UP)
-        if isinstance(start, HiddenChain) and kind_of(start.channel) is Estimates:
+        if isinstance(start, HiddenChain) and moments_for(start.channel) is Estimates:
             batch = batch or block or OWN_CHANNEL_BATCH
         # Plain sums stay exactly those of EM. Sums that forget can be taken over by a freak stretch, so have guards.
-        forgets = min(exponent, forgetting) < 1
+        forgets = min(options["exponent"], options["forgetting"]) < 1
         floor = FLOOR if forgets else FLOOR_OF_PLAIN_SUMS
         feed = feed_for(
             start, Needs(sums=True, exact=not batch, learns=True, backlog=batch or 0, floor=floor, scores=True)
         )
         w = feed.w
-        w.exponent, w.forgetting, w.emphasis, w.block = (
-            exponent,
-            forgetting,
-            2.0 if average else -1.0,
-            batch or block or 0,
-        )
+        w.exponent, w.forgetting, w.block = options["exponent"], options["forgetting"], batch or block or 0
+        w.emphasis = EMPHASIS if options["average"] else NO_AVERAGE
         w.method = online_steps.EM if feed.steps_in_kernel and not batch else online_steps.IN_PYTHON
         w.pace = KERNEL_PACE if w.method == online_steps.EM else PYTHON_PACE
         w.due = max(-(-warm_up // batch), 1) * batch if batch else max(warm_up, block or online_steps.SHORTEST_BLOCK)
         if forgets:
-            w.reach, w.patience, w.restarts = REACH, PATIENCE, int(average and restart)
+            w.reach, w.patience, w.restarts = REACH, PATIENCE, int(options["average"] and options["restart"])
         return feed
 
     def _run(self, part: Floats, reports: list[Floats] | None, first: int) -> None:
@@ -136,7 +133,7 @@ class OnlineEM(Learner):
         wild = scores < np.median(scores) - UNEXPLAINED
         if w.reach < np.inf and 0 < wild.sum() <= max(MOST_WILD * len(rows), 2):
             rows = feed.tamed(rows, wild)
-        law = np.maximum(probabilities(w.anchor), 1e-200)
+        law = np.maximum(plain_law(w.anchor), 1e-200)
         totals = feed.sweep(self.current, rows, law, w.seen == len(rows))
         online_steps.settle(w.memory)
         w.ledger, w.anchor = w.ledger + totals, w.law

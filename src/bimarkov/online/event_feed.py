@@ -22,9 +22,9 @@ from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Start, added_at
-from bimarkov.models.levels import level_indices
+from bimarkov.models.levels import landings, level_indices
 from bimarkov.models.phase_type import PhaseType
-from bimarkov.online.columns import Columns, quotient, read, weighted_logs, write
+from bimarkov.online.columns import Columns, quotient, set_totals, totals_at, weighted_logs
 from bimarkov.online.feed import NEVER, Chunk, Feed, Needs, Quick
 
 LONGEST = 1e300
@@ -51,15 +51,15 @@ class EventFeed(Feed[ContinuousModel]):
             self.quick = Quick(0.0, LONGEST)
 
         columns, states, allowed = Columns(1 + n), np.arange(n), start.moves > 0
-        self._time = columns.add(True, states, False, False)
-        self._moves = columns.add(allowed, states[:, None], True, True)
+        self._time = columns.add(True, states, counted=False)
+        self._moves = columns.add(allowed, states[:, None], floored=True)
         values, partners = self._factors()
         columns.ratio(values, self._moves, values, self._time[:, None])
         is_probability = np.zeros(self._one + 1, np.int64)
         self._entries: Integers = np.empty(0, np.int64)
         if self._renews:
             alpha, possible = self.places["alpha"], start.free["alpha"] > 0
-            self._entries = columns.add(True, np.full(n, n), True, possible)
+            self._entries = columns.add(True, np.full(n, n), floored=possible)
             columns.ratio(alpha[possible], self._entries[possible], alpha[0], self._entries[possible])
             is_probability[alpha] = 1
         tags = self._moves.copy()
@@ -67,9 +67,9 @@ class EventFeed(Feed[ContinuousModel]):
         self._open(
             needs,
             columns,
-            LANES,
-            max(2 * max(start.phases) ** 2, 3 * n),
-            3,
+            lanes=LANES,
+            depth=max(2 * max(start.phases) ** 2, 3 * n),
+            row_size=3,
             row_length=3,
             tags=tags,
             moves=start.moves,
@@ -176,7 +176,7 @@ class EventFeed(Feed[ContinuousModel]):
         return np.asarray(state @ model.transition(float(time)))
 
     def statistics(self, model: ContinuousModel, totals: Floats) -> dict[str, Any]:
-        return model.tallies(quotient(read(totals, self._moves), model.moves), totals[self._time])
+        return model.tallies(quotient(totals_at(totals, self._moves), model.moves), totals[self._time])
 
     def evidence(self, model: ContinuousModel, totals: Floats) -> dict[str, Evidence]:
         w = self.w
@@ -187,7 +187,7 @@ class EventFeed(Feed[ContinuousModel]):
         }
 
     def auxiliary(self, candidate: ContinuousModel, totals: Floats) -> float:
-        counts, leaving = read(totals, self._moves), totals[self._time] @ candidate.moves.sum(axis=(0, 2))
+        counts, leaving = totals_at(totals, self._moves), totals[self._time] @ candidate.moves.sum(axis=(0, 2))
         if not isinstance(candidate, PhaseType):
             return weighted_logs(counts, candidate.moves) - leaving
         # A phase-type sample ends at its exit, and the first one's entry is the first state's term.
@@ -207,7 +207,7 @@ class EventFeed(Feed[ContinuousModel]):
         totals = np.zeros(self.w.size)
         totals[self._time] = found.occupation
         seen = found.jumps[None] if found.events is None else found.events
-        write(totals, self._moves, np.concatenate([found.jumps[None], seen]))
+        set_totals(totals, self._moves, np.concatenate([found.jumps[None], seen]))
         totals[self._entries] = seen[0].sum(axis=0)[: len(self._entries)]
         return totals
 
@@ -217,15 +217,10 @@ class EventFeed(Feed[ContinuousModel]):
         return rows
 
     def state_from_row(self, model: ContinuousModel, rows: Floats) -> Floats:
-        return rows @ _landings(model) if self.w.rows_before_jump else rows
+        return rows @ landings(model.moves[1]) if self.w.rows_before_jump else rows
 
     def row_from_state(self, row: Floats, smoothed: Floats) -> Floats:
         if not self.w.rows_before_jump:
             return smoothed
-        joint = row[:, None] * _landings(self.start)
+        joint = row[:, None] * landings(self.start.moves[1])
         return joint @ quotient(smoothed, joint.sum(axis=0))
-
-
-def _landings(model: ContinuousModel) -> Floats:
-    """The law of the state after a seen move from each state."""
-    return quotient(model.moves[1], model.moves[1].sum(axis=1, keepdims=True))

@@ -79,7 +79,11 @@ class Feed(ABC, Generic[M]):
                 self._one += values.size
 
     def _open(self, needs: Needs, columns: Columns, lanes: int, depth: int, row_size: int, **fields: Any) -> None:
-        """Make the workspace. The kernel needs up to `depth` rows like the table's."""
+        """Make the workspace, with the family's own `fields`.
+
+        The kernel takes the table's columns `lanes` at a time, and needs up to `depth` rows like the table's. An
+        observation in the backlog has `row_size` numbers.
+        """
         n, values, gathers = self.n, self.values_of(self.start), needs.sums and needs.exact
         width = -(-(columns.size if gathers else columns.first_sum) // lanes) * lanes
         if gathers and depth * width > MOST_ENTRIES:
@@ -219,7 +223,7 @@ class Feed(ABC, Generic[M]):
 
     @property
     def state(self) -> Floats:
-        return probabilities(self.w.law)
+        return plain_law(self.w.law)
 
     @property
     def log_likelihood(self) -> float:
@@ -258,6 +262,6 @@ class Feed(ABC, Generic[M]):
             return Statistics(self.log_likelihood, self.first_states(), **self.statistics(model, self.totals))
 
 
-def probabilities(law: Floats) -> Floats:
+def plain_law(law: Floats) -> Floats:
     """A filter in which tiny entries are logarithms, as plain numbers."""
     return np.where(law < 0, np.exp(np.minimum(law, 0.0)), law)

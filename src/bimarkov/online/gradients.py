@@ -13,7 +13,7 @@ from bimarkov.models.base import Model
 from bimarkov.models.continuous import ContinuousModel
 from bimarkov.online.event_feed import EventFeed
 from bimarkov.online.feed import Feed, Needs
-from bimarkov.online.learner import START_AFTER, Learner, number_within
+from bimarkov.online.learner import NO_AVERAGE, START_AFTER, Learner, number_within
 
 MOST_PARAMETERS = 2048
 
@@ -68,11 +68,11 @@ class ScoreRecursion(Learner):
         self._begin(start, options, start_after, rng, shape)
 
     def _prepared(self, start: Model) -> Feed[Any]:
-        ridge, warm_up, leeway = self.options.values()
-        feed = _feed_within(start, Needs(sums=True, learns=True, information=True), leeway)
+        feed = _feed_within(start, Needs(sums=True, learns=True, information=True), self.options["leeway"])
         w = feed.w
-        w.method, w.block, w.due, w.warm_up, w.emphasis = self._method, 1, 1, warm_up, -1.0
-        w.inverse = np.eye(w.free_count) / ridge
+        w.method, w.warm_up, w.emphasis = self._method, self.options["warm_up"], NO_AVERAGE
+        w.block = w.due = 1
+        w.inverse = np.eye(w.free_count) / self.options["ridge"]
         return feed
 
 

@@ -15,11 +15,12 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.encoding import Arrays
-from bimarkov.online.feed import Feed
+from bimarkov.online.feed import HISTORY_ROWS, Feed
 from bimarkov.online.opening import Opening, fields_of, one_record
 from bimarkov.online.stream import Stream
 
 START_AFTER = 2000
+NO_AVERAGE = -1.0  # as a workspace's emphasis
 
 
 class History(NamedTuple):
@@ -58,7 +59,7 @@ class Learner(Stream, ABC):
         self, start: Model | str, options: dict[str, Any], start_after: int, rng: int, shape: dict[str, Any]
     ) -> None:
         self._opening: Opening | None = None
-        self._early: tuple[int, Feed[Any]] | None = None
+        self._early: Feed[Any] | None = None  # answers for the opening, until it grows
         self.options = options
         if isinstance(start, str):
             self._opening = Opening(start, shape, start_after, checks.whole_number(rng, "rng"))
@@ -93,6 +94,8 @@ class Learner(Stream, ABC):
             super()._take(data, reports)
         elif start := opening.add(piece := opening.checked(data)):
             self.__dict__ = self._after_opening(start, opening, [*opening.pieces, piece], reports).__dict__
+        else:
+            self._early = None
 
     @property
     def started(self) -> bool:
@@ -105,10 +108,10 @@ class Learner(Stream, ABC):
             return self._live
         if not opening.pieces:
             raise InputError("The learner has no model yet. Give it some observations first.")
-        if self._early is None or self._early[0] != len(opening.pieces):
+        if self._early is None:
             start = opening.fitted(one_record(opening.pieces))
-            self._early = len(opening.pieces), self._after_opening(start, opening, opening.pieces)._live
-        return self._early[1]
+            self._early = self._after_opening(start, opening, opening.pieces)._live
+        return self._early
 
     @property
     def observations(self) -> int:
@@ -156,7 +159,7 @@ class Learner(Stream, ABC):
         """The start, the estimate at even intervals since, and the estimate now."""
         feed, w = self._feed, self._feed.w
         rows = w.history[: w.history_count]
-        rows = np.concatenate([rows[rows[:, 0] < w.seen][:255], [np.append(w.seen, w.average)]])
+        rows = np.concatenate([rows[rows[:, 0] < w.seen][: HISTORY_ROWS - 1], [np.append(w.seen, w.average)]])
         return History(rows[:, 0].astype(np.int64), [feed.model_of(row[1:]) for row in rows])
 
     def snapshot(self) -> tuple[Model | str, dict[str, Any]]:

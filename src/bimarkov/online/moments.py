@@ -74,7 +74,7 @@ class PoissonMoments(Moments):
 
     def __init__(self, channel: Poisson, columns: Columns, pools: Integers, values: dict[str, Integers]) -> None:
         free = channel.rates > 0
-        count, total = columns.add(True, pools[:, None], [True, False], np.outer(free, [0, 1])).T
+        count, total = columns.add(True, pools[:, None], counted=[True, False], floored=np.outer(free, [0, 1])).T
         columns.ratio(values["rates"][free], total[free], values["rates"][free], count[free])
         self.places = {"count": count, "total": total}
 
@@ -90,7 +90,7 @@ class SymbolMoments(Moments):
 
     def __init__(self, channel: Categorical, columns: Columns, pools: Integers, values: dict[str, Integers]) -> None:
         free, places = channel.probabilities > 0, values["probabilities"]
-        total = columns.add(True, pools[:, None], True, free)
+        total = columns.add(True, pools[:, None], floored=free)
         columns.ratio(places[free], total[free], np.broadcast_to(places[:, :1], free.shape)[free], total[free])
         self.places = {"total": total}
 
@@ -110,9 +110,8 @@ class NormalMoments(Moments):
     def __init__(self, channel: Gaussian, columns: Columns, pools: Integers, values: dict[str, Integers]) -> None:
         self.components = channel.means[0].size
         own = pools[0] + np.arange(channel.means.size).reshape(channel.means.shape)
-        self.places = dict(
-            zip(MOMENTS, np.moveaxis(columns.add(True, own[..., None], [1, 0, 0], 0), -1, 0), strict=True)
-        )
+        places = columns.add(True, own[..., None], counted=[True, False, False])
+        self.places = dict(zip(MOMENTS, np.moveaxis(places, -1, 0), strict=True))
 
     def evidence(self, channel: Any, totals: Floats, w: Workspace) -> dict[str, Evidence]:
         floor = np.minimum(w.spacing, channel.variances.max() ** 0.5 * 4) ** 2 / 12
@@ -162,7 +161,7 @@ class JointMoments(NormalMoments):
         self.components = 1 if isinstance(channel, Autoregression) else size - 1
         self._pairs = a, b = np.tril_indices(size)
         self._square = np.empty((len(pools), size, size), np.int64)
-        self._square[:, a, b] = self._square[:, b, a] = columns.add(True, pools[:, None], a == 0, False)
+        self._square[:, a, b] = self._square[:, b, a] = columns.add(True, pools[:, None], counted=a == 0)
         parts = self._square[:, 0, 0], self._square[:, 0, 1:], self._square[:, 1:, 1:]
         self.places = dict(zip(MOMENTS, parts, strict=True))
 
@@ -204,9 +203,8 @@ class Estimates(Moments):
 
     def __init__(self, channel: Any, columns: Columns, pools: Integers, values: dict[str, Integers]) -> None:
         sizes = [each[0].size for each in channel.free.values()]
-        count, *rest = np.split(
-            columns.add(True, pools[:, None], np.arange(1 + sum(sizes)) == 0, 0), np.cumsum([1, *sizes[:-1]]), axis=1
-        )
+        places = columns.add(True, pools[:, None], counted=np.arange(1 + sum(sizes)) == 0)
+        count, *rest = np.split(places, np.cumsum([1, *sizes[:-1]]), axis=1)
         self.places = {"count": count[:, 0]}
         self.estimates = {
             name: at.reshape(each.shape) for (name, each), at in zip(channel.free.items(), rest, strict=True)
@@ -232,7 +230,7 @@ def _needs_samples(channel: Any) -> InputError:
     return InputError(f"A {type(channel).__name__} channel has no known sums to give this. Use the model's own verbs.")
 
 
-def kind_of(channel: Any) -> type[Moments]:
+def moments_for(channel: Any) -> type[Moments]:
     """A subclass may have another density, so only the channels themselves are known."""
     if type(channel) is Gaussian:
         return JointMoments if channel.variances.ndim == 3 else NormalMoments

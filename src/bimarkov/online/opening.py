@@ -14,6 +14,7 @@ from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import Record
 from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
+from bimarkov.fitting.excerpts import part
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.starts import FAMILIES
 from bimarkov.models import checks
@@ -58,7 +59,7 @@ class Opening:
         """Hold a checked chunk, or if that makes enough, return the start and hold nothing new."""
         wanted, count = self.wanted, self.count + len(piece)
         while count > wanted:  # one more, since the last dwell may be unfinished
-            first = head(one_record([*self.pieces, piece]), wanted)
+            first = part(one_record([*self.pieces, piece]), 0, wanted)
             if wanted >= MOST_HELD or _changes(first) >= min(FEWEST_CHANGES, self.wanted // 4):
                 model, self.wanted = self.fitted(first), wanted
                 return model
@@ -101,15 +102,6 @@ def one_record(pieces: list[Any]) -> Record:
         tail = piece.tail + (0.0 if len(piece) else tail)
     sizes = np.concatenate([np.ones(len(each)) if each.sizes is None else each.sizes for each in pieces])
     return Arrivals(np.concatenate(gaps), sizes if np.any(sizes > 1) else None, tail)
-
-
-def head(record: Any, count: int) -> Record:
-    """A record's first observations."""
-    if isinstance(record, Series):
-        return Series(record.values[:count])
-    if isinstance(record, Dwells):
-        return Dwells(record.levels[:count], record.durations[:count])
-    return Arrivals(record.gaps[:count], None if record.sizes is None else record.sizes[:count])
 
 
 def _changes(record: Record) -> int:

@@ -21,9 +21,9 @@ from bimarkov.models.encoding import Start, wrong_data
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.series_encoding import stepped_on, whole_steps
 from bimarkov.models.stepped import SteppedModel
-from bimarkov.online.columns import Columns, quotient, read, weighted_logs, write
+from bimarkov.online.columns import Columns, quotient, set_totals, totals_at, weighted_logs
 from bimarkov.online.feed import Chunk, Feed, Needs, Quick
-from bimarkov.online.moments import LARGEST, Estimates, NoMoments, kind_of
+from bimarkov.online.moments import LARGEST, Estimates, NoMoments, moments_for
 
 
 def as_series(data: Any) -> Record:
@@ -44,14 +44,14 @@ class SeriesFeed(Feed[SteppedModel]):
         dt = getattr(start, "dt", None)
         self._sampled, self._least_rate = dt is not None, needs.floor / (dt or 1)
         columns, allowed = Columns(n), start.P > 0
-        self._jumps = columns.add(allowed, np.arange(n)[:, None], True, not self._sampled)
+        self._jumps = columns.add(allowed, np.arange(n)[:, None], floored=not self._sampled)
         fills = np.empty((0, 3), np.int64)
         if not self._sampled:
             H = self.places["H"]
             columns.ratio(H, self._jumps, H[:, :1], self._jumps)
             fills = np.column_stack([np.flatnonzero(allowed), H[allowed], np.full(allowed.sum(), self._one)])
         first_sum, observed = columns.size, isinstance(start, DiscreteChain)
-        self.moments = (NoMoments if observed else kind_of(channel))(
+        self.moments = (NoMoments if observed else moments_for(channel))(
             channel, columns, n + np.arange(len(channel)), self.places
         )
         code, size = self.moments.code, self.moments.components
@@ -64,9 +64,9 @@ class SeriesFeed(Feed[SteppedModel]):
         self._open(
             needs,
             columns,
-            LANES,
-            n,
-            size + self._lags,
+            lanes=LANES,
+            depth=n,
+            row_size=size + self._lags,
             row_length=size + (code == SUPPLIED) * len(channel) * (1 + per_law * self._supplies_features),
             tags=self._jumps,
             moves=start.P,
@@ -154,9 +154,8 @@ class SeriesFeed(Feed[SteppedModel]):
                 updates[name] = np.maximum(updates[name], np.minimum(old.free[name], self._least_rate))
         new = old.with_free(old.free | updates)
         if w.restarts and not isinstance(self.moments, Estimates):
-            w.divergence = self._auxiliary(old, new, w.totals) - self._auxiliary(
-                old, self.model_of(w.average), w.totals
-            )
+            average = self.model_of(w.average)
+            w.divergence = self._auxiliary(old, new, w.totals) - self._auxiliary(old, average, w.totals)
         self.moments.recentre(old.channel, new.channel, w.table if w.gathers else w.ledger[None], w)
         w.values = self.values_of(new)
         return self.load()
@@ -168,11 +167,11 @@ class SeriesFeed(Feed[SteppedModel]):
         return stepped_on(state, model.P, whole_steps(horizon))
 
     def statistics(self, model: SteppedModel, totals: Floats) -> dict[str, Any]:
-        pull = quotient(read(totals, self._jumps), model.P)
+        pull = quotient(totals_at(totals, self._jumps), model.P)
         return model.chain_findings(pull, self.state).statistics() | {"moments": self.moments.read(totals)}
 
     def evidence(self, model: SteppedModel, totals: Floats) -> dict[str, Evidence]:
-        chain = model.chain_findings(quotient(read(totals, self._jumps), model.P), self.state)
+        chain = model.chain_findings(quotient(totals_at(totals, self._jumps), model.P), self.state)
         return chain.evidence | self.moments.evidence(model.channel, totals, self.w)
 
     def auxiliary(self, candidate: SteppedModel, totals: Floats) -> float:
@@ -180,7 +179,7 @@ class SeriesFeed(Feed[SteppedModel]):
 
     def _auxiliary(self, model: SteppedModel, candidate: SteppedModel, totals: Floats) -> float:
         emitted = self.moments.auxiliary(model.channel, candidate.channel, totals, self.w)
-        return weighted_logs(read(totals, self._jumps), candidate.P) + emitted
+        return weighted_logs(totals_at(totals, self._jumps), candidate.P) + emitted
 
     def sweep(self, model: SteppedModel, rows: Floats, law: Floats, opens: bool) -> Floats:
         totals, values = np.zeros(self.w.size), rows[:, : self.moments.components].copy()
@@ -200,7 +199,7 @@ class SeriesFeed(Feed[SteppedModel]):
             encoding.emissions.origin = self.w.origin
         expectation = encoding.expect(plain)
         found = expectation.statistics()
-        write(totals, self._jumps, found.jumps)
+        set_totals(totals, self._jumps, found.jumps)
         is_stuck = self.moments.code in (NORMAL, SUPPLIED) and self.w.repeats >= max(self.w.patience, len(rows) // 2)
         for name, places in ({} if is_stuck else self.moments.places).items():
             totals[places] = found.moments[name].reshape(places.shape)

@@ -115,7 +115,7 @@ def dispersion(both: Comparison, level: Any = None) -> Chart:
 
 def _groups(both: Comparison) -> tuple[list[str], Any]:
     """A name for each colour, and each observation's colour. The rarest states share the last."""
-    model, states = both.model, np.concatenate(both.states)
+    model, states = both.model, np.concatenate(both.own.states)
     hidden = isinstance(model, HiddenChain)
     noun = (
         "level"
@@ -134,7 +134,7 @@ def _groups(both: Comparison) -> tuple[list[str], Any]:
 
 
 def decoded(both: Comparison, start: int = 0, stop: int | None = None) -> Chart:
-    (names, groups), y = _groups(both), np.concatenate(both.values())
+    (names, groups), y = _groups(both), np.concatenate(both.own.values)
     start = checks.whole_number(start, "start", 0, max(len(y) - 1, 0))
     stop = min(start + SHOWN if stop is None else checks.whole_number(stop, "stop", start + 1), len(y))
     x, y, groups = np.arange(start, stop, dtype=np.float64), y[start:stop], groups[start:stop]

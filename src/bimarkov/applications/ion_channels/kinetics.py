@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bimarkov.applications.ion_channels.mechanism import Mechanism
+from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import time_before_leaving
 from bimarkov.errors import InputError
 from bimarkov.models.missed.apparent import OPEN, SHUT
@@ -25,7 +26,7 @@ class Bursts(NamedTuple):
 
     between: tuple[str, ...]
     length: PhaseType
-    start: np.ndarray
+    start: Floats
     openings: float
     open_time: float
     gap: float

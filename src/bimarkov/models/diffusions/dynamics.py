@@ -13,7 +13,7 @@ STRIDE = 0.05  # the longest step along a path, in relaxation times
 MOST_PIECES, MOST_HALVINGS = 10**7, 16
 
 
-def _size(values: Any) -> float:
+def _squares(values: Any) -> float:
     """The sum of squares."""
     return values * values if isinstance(values, float) else float(np.vdot(values, values))
 
@@ -86,11 +86,11 @@ class Dynamics:
         drift, spread = self.drift(states), self.volatility(states)
         change = drift * time + (np.einsum("ijk,jk->ik", spread, noise) if self._is_matrix else spread * noise)
         correction = (self.drift(self.inside(states + change)) - drift) * (time / 2)
-        if _size(correction) <= STRIDE**2 * _size(change) < math.inf:
+        if _squares(correction) <= STRIDE**2 * _squares(change) < math.inf:
             return self.inside(states + change + correction)
         if depth == MOST_HALVINGS:
             self._require_defined(states)
-            if not _size(correction) < math.inf:
+            if not _squares(correction) < math.inf:
                 raise InputError("A path ran off to where the drift is not finite. Check its sign, or give bounds.")
             return self.inside(states + change)  # the drift jumps here
         first = noise / 2 + math.sqrt(time) / 2 * rng.standard_normal(np.shape(noise) or None)  # a Brownian bridge

@@ -21,7 +21,7 @@ from bimarkov.models.diffusions.clouds import Cloud, require_possible
 from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.hermite import RUNGS, Basis, hermite
 from bimarkov.models.diffusions.laws import Law
-from bimarkov.models.diffusions.observations import Sensor, Steps
+from bimarkov.models.diffusions.observations import Observer, Steps
 
 FIRST_SIZE, MOST_SIZE = 20, 160
 TAIL = 3e-7  # the most that the last coefficients may be, beside all of them, before the basis grows
@@ -124,9 +124,9 @@ def _blurred(law: Law, dynamics: Dynamics, width: float) -> Law:
 class GalerkinSolver:
     """Zakai's equation in a Hermite basis. A `size` that is given is kept, and has no twin."""
 
-    def __init__(self, dynamics: Dynamics, sensor: Sensor, law: Law, width: float, size: int | None) -> None:
-        self.sensor, self.done = sensor, 0
-        bases, law = lru_cache(256)(partial(Basis, dynamics, sensor)), _blurred(law, dynamics, width)
+    def __init__(self, dynamics: Dynamics, observer: Observer, law: Law, width: float, size: int | None) -> None:
+        self.observer, self.done = observer, 0
+        bases, law = lru_cache(256)(partial(Basis, dynamics, observer)), _blurred(law, dynamics, width)
         trade = 0.4 if np.isfinite(dynamics.walls).any() else 0.25  # an edge needs detail, and a second mode reach
         self.main = Expansion(bases, law, size or FIRST_SIZE, size or MOST_SIZE, trade)
         self.twin = None if size else Expansion(bases, law, self._twin_size(), 0, trade)
@@ -165,5 +165,5 @@ class GalerkinSolver:
             gap = max(abs(main.mean - twin.mean), abs(main.deviation - twin.deviation))
             if gap > DISAGREEMENT * main.deviation or abs(masses @ basis.overruns) > MOST_BEYOND_WALLS:
                 raise LostError
-        self.sensor.require_defined(basis.points, basis.undefined, masses)
+        self.observer.require_defined(basis.points, basis.undefined, masses)
         return Cloud(self.done, basis.points, masses[None], np.array([score]), basis.density)

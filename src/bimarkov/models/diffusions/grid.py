@@ -20,7 +20,7 @@ from bimarkov.models.diffusions.clouds import Cloud
 from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.laws import Law
 from bimarkov.models.diffusions.mesh import LEAK, GridTooLargeError, Layout, Mesh
-from bimarkov.models.diffusions.observations import Sensor, Steps, extended
+from bimarkov.models.diffusions.observations import Observer, Steps, extended
 from bimarkov.models.diffusions.terrain import Terrain
 
 TOLERANCE = 0.003
@@ -51,9 +51,15 @@ class GridSolver:
     """
 
     def __init__(
-        self, dynamics: Dynamics, sensor: Sensor, terrain: Terrain, law: Law, layout: Layout, tolerance: float | None
+        self,
+        dynamics: Dynamics,
+        observer: Observer,
+        terrain: Terrain,
+        law: Law,
+        layout: Layout,
+        tolerance: float | None,
     ) -> None:
-        self.dynamics, self.sensor, self.terrain, self.tolerance = dynamics, sensor, terrain, tolerance
+        self.dynamics, self.observer, self.terrain, self.tolerance = dynamics, observer, terrain, tolerance
         self.done, self.hull = 0, layout
         self._refined_at = -MEMORY
         self._origin = law  # the law before the steps in `_older`
@@ -67,14 +73,14 @@ class GridSolver:
 
     def _lay_out(self, layout: Layout) -> None:
         nodes = layout.nodes(self.terrain)
-        self._meshes = [Mesh(nodes, layout, self.dynamics, self.sensor)]
+        self._meshes = [Mesh(nodes, layout, self.dynamics, self.observer)]
         is_open = nodes[[0, -1]] != self.terrain.points[[0, -1]]  # a wall may hold any mass
         low, high = is_open * 2 * math.ceil(MARGIN * len(nodes) / 2)
         self._margins = np.column_stack([np.arange(len(nodes)) < low, np.arange(len(nodes))[::-1] < high]) * 1.0
         if self.tolerance:
             coarse = layout._replace(spacing=2 * layout.spacing, least=layout.least**0.8)
             self._meshes.append(
-                Mesh(nodes[low : len(nodes) - high : 2].copy(), coarse, self.dynamics, self.sensor, TWIN_LEAK)
+                Mesh(nodes[low : len(nodes) - high : 2].copy(), coarse, self.dynamics, self.observer, TWIN_LEAK)
             )
         self._vectors = [self._origin.on(mesh.nodes) for mesh in self._meshes]
         for steps in self._older + self._newer:
@@ -97,7 +103,7 @@ class GridSolver:
                 good = int(np.argmax(np.append(faults.any(axis=1), True)))
                 if good:
                     masses = clouds[0].masses[:good]
-                    self.sensor.require_defined(mesh.nodes, mesh.undefined, masses)
+                    self.observer.require_defined(mesh.nodes, mesh.undefined, masses)
                     cloud = Cloud(self.done, mesh.nodes, masses, clouds[0].scores[:good], mesh.density)
                     self._accept(part[:good], [each.masses[good - 1].copy() for each in clouds])
                     yield cloud

@@ -9,7 +9,7 @@ from scipy.special import roots_hermite
 
 from bimarkov.arrays import Floats
 from bimarkov.models.diffusions.dynamics import Dynamics
-from bimarkov.models.diffusions.observations import Sensor
+from bimarkov.models.diffusions.observations import Observer
 
 SPONGE = 0.6  # where it begins, as a share of the basis's reach
 RUNGS = 4  # scales to a doubling. With few scales and centres, bases recur and can be kept.
@@ -36,7 +36,7 @@ def _quadrature(size: int) -> tuple[Floats, Floats, Floats, Floats, Floats]:
 class Basis:
     """Hermite functions of `z = (s - centre) / scale`. Coefficients are those of the density of z."""
 
-    def __init__(self, dynamics: Dynamics, sensor: Sensor, size: int, rung: int, place: int) -> None:
+    def __init__(self, dynamics: Dynamics, observer: Observer, size: int, rung: int, place: int) -> None:
         self.size, self.scale = size, 2 ** (rung / RUNGS)
         self.centre = place * self.scale / 2
         self.z, weights, self.functions, slopes, bends = _quadrature(size)
@@ -46,15 +46,14 @@ class Basis:
         self.powers = self.to_shown @ np.vander(self.z, 3, increasing=True)
         self.nodes = self.centre + self.scale * self.z
         self.points = self.nodes.clip(*dynamics.walls)
-        self.features, self.undefined = sensor.features(self.points)
+        self.features, self.undefined = observer.features(self.points)
         drift, spread = dynamics.drift(self.points) / self.scale, dynamics.volatility(self.points) / self.scale
         # A steep drift makes ripples grow at the edge of the basis, where there is no mass. A sponge takes them out.
         outwards = (np.abs(self.z) / math.sqrt(2 * size) - SPONGE).clip(0) / (1 - SPONGE)
         steepness = np.abs(np.gradient(drift, self.z))
         sponge = 3 * outwards**2 * (steepness - steepness[size]).clip(0)
-        generator = (
-            self.to_masses @ (drift * slopes + spread**2 / 2 * bends - sponge * self.functions).T
-        )  # entry (i, j) is <e_i, L e_j>
+        # Entry (i, j) is <e_i, L e_j>.
+        generator = self.to_masses @ (drift * slopes + spread**2 / 2 * bends - sponge * self.functions).T
         self.overruns = (self.points != self.nodes) & (spread**2 > 1e-3 * np.abs(drift))
         """The nodes beyond a wall that ought to reflect, which these functions cannot do."""
         self.transition = lru_cache(8)(lambda time: expm(generator * time))

@@ -14,7 +14,7 @@ from bimarkov.errors import InputError
 from bimarkov.models.diffusions.clouds import Cloud, require_possible
 from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.lattice import short_move
-from bimarkov.models.diffusions.observations import Sensor, Steps
+from bimarkov.models.diffusions.observations import Observer, Steps
 from bimarkov.models.diffusions.terrain import Terrain
 
 MOST_NODES, MOST_ENTRIES = 2**15, 2**22
@@ -53,12 +53,23 @@ class Layout(NamedTuple):
         return nodes
 
 
+class _Advance(NamedTuple):
+    """For each step: the vector after it and before its observation, the log of its scale, and the most that can be."""
+
+    after: Floats
+    before: Floats
+    scores: Floats
+    best: Floats
+
+
 class Mesh:
     """The chain on a layout's nodes, with what each node predicts of the data."""
 
-    def __init__(self, nodes: Floats, layout: Layout, dynamics: Dynamics, sensor: Sensor, leak: float = LEAK) -> None:
+    def __init__(
+        self, nodes: Floats, layout: Layout, dynamics: Dynamics, observer: Observer, leak: float = LEAK
+    ) -> None:
         self.nodes, self.layout, self.dynamics, self.leak = nodes, layout, dynamics, leak
-        self.features, self.undefined = sensor.features(nodes)
+        self.features, self.undefined = observer.features(nodes)
         self.cells = np.diff(np.concatenate([nodes[:1], (nodes[1:] + nodes[:-1]) / 2, nodes[-1:]]))
         self.block = max(16, BLOCK // len(nodes))
         self._bands: dict[float, tuple[Floats, int]] = {}
@@ -76,21 +87,21 @@ class Mesh:
             raise GridTooLargeError(f"more than {MOST_ENTRIES:,} moves among {len(self.nodes):,} nodes")
         return band, power
 
-    def _advance(self, band: Floats, power: int, vector: Floats, terms: Floats) -> tuple[Floats, ...]:
-        """The vector after each step and before its observation, the log of its scale, and the shift within that."""
+    def _advance(self, band: Floats, power: int, vector: Floats, terms: Floats) -> _Advance:
         rows = terms @ self.features
         best = rows.max(axis=1)
         rows -= best[:, None]
         moved, sums = np.empty_like(rows), np.empty(len(rows))
         with np.errstate(under="ignore"):
             banded.advance(band, power, self.leak, np.maximum(vector, self.leak), np.exp(rows, rows), moved, sums)
-        return rows, moved, np.log(sums) + best, best
+        return _Advance(rows, moved, np.log(sums) + best, best)
 
     def forward(self, vector: Floats, steps: Steps, first: int) -> tuple[Cloud, Floats]:
         """The filter through at most a block of steps, and how far each score is below the best of any node."""
-        rows, _, scores, best = self._advance(*self._band(steps), vector, steps.terms)
-        require_possible(best, first)
-        return Cloud(first, self.nodes, rows, scores + steps.constants, self.density), best - scores
+        found = self._advance(*self._band(steps), vector, steps.terms)
+        require_possible(found.best, first)
+        cloud = Cloud(first, self.nodes, found.after, found.scores + steps.constants, self.density)
+        return cloud, found.best - found.scores
 
     def filter(self, vector: Floats, steps: Steps) -> Iterator[Cloud]:
         """The filter through any number of steps."""
@@ -107,6 +118,6 @@ class Mesh:
         for number in reversed(range(len(starts) - 1)):
             part = steps[number * self.block : (number + 1) * self.block]
             cloud, _ = self.forward(starts[number], part, number * self.block)
-            rows, moved, _, _ = self._advance(band, power, beta, part.terms[::-1])
-            beta, masses = rows[-1], cloud.masses * moved[::-1]
+            backward = self._advance(band, power, beta, part.terms[::-1])
+            beta, masses = backward.after[-1], cloud.masses * backward.before[::-1]
             yield Cloud(cloud.first, self.nodes, masses / masses.sum(axis=1)[:, None], cloud.scores, self.density)

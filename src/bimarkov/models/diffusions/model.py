@@ -18,15 +18,13 @@ from bimarkov.data.counts import Counts
 from bimarkov.data.value import Value
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.diffusions.dynamics import Dynamics
 from bimarkov.models.diffusions.functions import StateFunction
 from bimarkov.models.diffusions.grid import OutgrownError
-from bimarkov.models.diffusions.laws import Law, VectorLaw, given_law, settled_law, standard_law
-from bimarkov.models.diffusions.observations import MOST_STEPS, Observed, Sensor
+from bimarkov.models.diffusions.observations import MOST_STEPS, Observed
+from bimarkov.models.diffusions.parts import Parts, parts_of
 from bimarkov.models.diffusions.posterior import Posterior
-from bimarkov.models.diffusions.solvers import SAMPLE, Parts, Settings, settled_mesh, start_solver
-from bimarkov.models.diffusions.stream import Stream
-from bimarkov.models.diffusions.terrain import Terrain
+from bimarkov.models.diffusions.solvers import Settings, settled_mesh, start_solver
+from bimarkov.models.diffusions.stream import DiffusionStream
 
 if TYPE_CHECKING:
     from bimarkov.fitting.diffusions import DiffusionFit
@@ -37,17 +35,6 @@ def _positive(value: Any, name: str) -> float:
     if not 1e-100 < number < 1e100:
         raise InputError(f"{name} is {number:g}. Give a positive number.")
     return number
-
-
-def _bounds(bounds: Any) -> Floats:
-    try:
-        low, high = (None, None) if bounds is None else bounds
-        ends = np.array([-math.inf if low is None else low, math.inf if high is None else high], np.float64)
-    except (TypeError, ValueError):
-        ends = np.zeros(2)
-    if not ends[0] < ends[1]:
-        raise InputError(f"bounds is {bounds!r}. Give a low end and a higher one; either may be None.")
-    return ends
 
 
 class Diffusion(Value):
@@ -108,7 +95,7 @@ class Diffusion(Value):
         for name in set(values).difference(*(each.names for each in functions.values())):
             raise InputError(f"No function takes the parameter {name!r}. Add it after the state, or leave it out.")
         dt, noise = _positive(span(dt, "dt"), "dt"), _positive(noise, "noise")
-        parts = _build(functions, dt, noise, initial, _bounds(bounds))
+        parts = parts_of(functions, dt, noise, initial, bounds)
         self._hold(**given, dt=dt, noise=noise, initial=initial, bounds=bounds)
         self._hold(parameters=MappingProxyType(values), parts=parts)
 
@@ -131,12 +118,14 @@ class Diffusion(Value):
         arguments.update(noise=noise, parameters={**self.parameters, **values})
         return Diffusion(**arguments)
 
-    def stream(self, method: str | None = None, **settings: Any) -> Stream:
+    def stream(self, method: str | None = None, **settings: Any) -> DiffusionStream:
         """A filter to feed in chunks. It takes the settings of `filter`."""
         chosen = Settings.checked(method, self.parts, **settings)
-        return Stream(self.parts.sensor, self.dt, partial(start_solver, self.parts, chosen))
+        return DiffusionStream(self.parts.observer, self.dt, partial(start_solver, self.parts, chosen))
 
-    def _filtered(self, record: Observed, method: str | None, settings: dict[str, Any]) -> tuple[Posterior, Stream]:
+    def _filtered(
+        self, record: Observed, method: str | None, settings: dict[str, Any]
+    ) -> tuple[Posterior, DiffusionStream]:
         """A record's laws, and the stream at its end. Hermite functions can follow a density that outgrows the grid."""
         stream = self.stream(method, **settings)
         try:
@@ -157,7 +146,7 @@ class Diffusion(Value):
             **settings: `size` fixes the number of nodes, Hermite functions or particles. The grid's `tolerance` is
                 its greatest error in standard deviations of the state. `rng` seeds the particles.
         """
-        records, several = self.parts.sensor.records(data)
+        records, several = self.parts.observer.records(data)
         found = [self._filtered(record, method, settings)[0] for record in records]
         return found if several else found[0]
 
@@ -169,10 +158,10 @@ class Diffusion(Value):
     def smooth(self, data: Any, **settings: Any) -> Any:
         """A `Posterior`: the law of the state at the end of each step, given the whole record. It uses the grid."""
         chosen = Settings.checked(settings.pop("method", "grid"), self.parts, ("grid",), **settings)
-        records, several = self.parts.sensor.records(data)
+        records, several = self.parts.observer.records(data)
         found = []
         for record in records:
-            steps = self.parts.sensor.steps(record, self.dt)
+            steps = self.parts.observer.steps(record, self.dt)
             mesh = settled_mesh(self.parts, chosen, record, steps)
             clouds = partial(mesh.smooth, self.parts.scalar_law(record).on(mesh.nodes), steps)
             found.append(Posterior(steps.ends(), clouds(), clouds))
@@ -180,7 +169,7 @@ class Diffusion(Value):
 
     def predict(self, data: Any, horizon: Any, method: str | None = None, **settings: Any) -> Any:
         """A `Posterior`: the law of the state `horizon` time units after the last step, or at several such times."""
-        records, several = self.parts.sensor.records(data)
+        records, several = self.parts.observer.records(data)
         found = [self._filtered(record, method, settings)[1].predict(horizon) for record in records]
         return found if several else found[0]
 
@@ -201,8 +190,8 @@ class Diffusion(Value):
 
         With `arrivals`, the events come as `Arrivals` instead.
         """
-        n, rng, sensor = checks.whole_number(n, "n", 1, MOST_STEPS), checks.generator(rng), self.parts.sensor
-        if not (sensor.signal or sensor.rate) or (arrivals and not sensor.rate):
+        n, rng, observer = checks.whole_number(n, "n", 1, MOST_STEPS), checks.generator(rng), self.parts.observer
+        if not (observer.signal or observer.rate) or (arrivals and not observer.rate):
             raise InputError("The model has no rate to simulate from. Give it one, or a signal for increments.")
         start = self.parts.start(arrivals).sample(1, rng)
         state, path = start if start.ndim > 1 else float(start[0]), np.empty((n, *start.shape))
@@ -210,13 +199,13 @@ class Diffusion(Value):
             for k in range(n):
                 path[k] = state = self.parts.dynamics.move(state, self.dt, rng)
         path = path[..., 0]
-        sensor.require_defined(path.T, sensor.features(path.T)[1], np.full(n, 1 / n))
+        observer.require_defined_at(path.T)
         increments = events = None
-        if sensor.signal:
-            means = sensor.signal(path.T).T * self.dt
+        if observer.signal:
+            means = observer.signal(path.T).T * self.dt
             increments = rng.normal(means, self.noise * math.sqrt(self.dt))
-        if sensor.rate:
-            events = _events(np.fmax(sensor.rate(path.T), 0.0), self.dt, arrivals, rng)
+        if observer.rate:
+            events = _events(np.fmax(observer.rate(path.T), 0.0), self.dt, arrivals, rng)
         data = events if increments is None else increments if events is None else Observed(increments, events)
         return (data, path) if states else data
 
@@ -229,31 +218,3 @@ def _events(rates: Floats, dt: float, as_times: bool, rng: np.random.Generator) 
         return Counts(counts, dt)
     times = np.sort(np.repeat(np.arange(len(counts)), counts) + rng.random(counts.sum())) * dt
     return Arrivals.from_times(np.append(0.0, times), end=len(counts) * dt)
-
-
-def _build(functions: Mapping[str, StateFunction], dt: float, noise: float, initial: Any, bounds: Floats) -> Parts:
-    drift, volatility = functions["drift"], functions["volatility"]
-    law, terrain, is_stationary = None if initial is None else given_law(initial, bounds), None, False
-    if isinstance(law, VectorLaw):
-        if np.isfinite(bounds).any():
-            raise InputError("bounds is for a scalar state, and initial is a vector. Leave it out.")
-    else:
-        terrain = Terrain(drift, volatility, bounds, None if law is None else float(law.quantile(0.5)))
-        if law is None:
-            law = settled_law(terrain)
-            law, is_stationary = law or standard_law(terrain), law is not None
-        law = _within(law, terrain.walls)
-    sample = law.sample(SAMPLE, np.random.default_rng(0))
-    dynamics = Dynamics(drift, volatility, terrain.walls if terrain else (-math.inf, math.inf), sample, dt)
-    sensor = Sensor(functions.get("signal"), functions.get("rate"), noise, sample)
-    return Parts(dynamics, sensor, law, terrain, is_stationary)
-
-
-def _within(law: Law, walls: tuple[float, float]) -> Law:
-    inside = (walls[0] <= law.points) & (law.points <= walls[1])
-    if law.masses @ inside < 0.999:
-        raise InputError(
-            f"initial puts {law.masses @ ~inside:.3g} of its mass outside the state's range, "
-            f"{walls[0]:g} to {walls[1]:g}. Give a law within it, or give those ends as bounds to cut the law off."
-        )
-    return Law(law.points[inside], law.masses[inside] / (law.masses @ inside))

@@ -76,7 +76,25 @@ def binned(arrivals: Arrivals, width: float, before: Unfinished) -> tuple[Floats
     return counts[:-1], Unfinished(counts[-1], steps - whole)
 
 
-class Sensor:
+class Features(NamedTuple):
+    """What some states predict of a step, a column each, and where the signal or the rate makes no sense.
+
+    The rows are the signal's components, their squares, and then if there is a rate, its logarithm and itself.
+    """
+
+    rows: Floats
+    undefined: Flags
+
+    @property
+    def log_rates(self) -> Floats:
+        return self.rows[-2, :]
+
+    @property
+    def rates(self) -> Floats:
+        return self.rows[-1, :]
+
+
+class Observer:
     """The signal of (10.2) with the scale of its noise, and the rate of (10.11). Either may be absent.
 
     Attributes:
@@ -90,10 +108,10 @@ class Sensor:
         if levels.ndim > 2 or (rate and rate(sample).ndim > 1):
             raise InputError("signal or rate gives too many numbers. Return one rate, and one signal or a list.")
         self.channels, self.level = len(levels), np.median(np.nan_to_num(levels), axis=1)
-        self.require_defined(sample, self.features(sample)[1], np.full(sample.shape[-1], 1 / sample.shape[-1]))
+        self.require_defined_at(sample)
 
-    def features(self, states: Floats) -> tuple[Floats, Flags]:
-        """A column for each state, and whether the signal or the rate makes no sense there, and so counts as 0."""
+    def features(self, states: Floats) -> Features:
+        """A signal or a rate that makes no sense counts as 0."""
         rows, undefined = [], np.zeros(states.shape[-1], np.bool_)
         if self.signal:
             levels = np.atleast_2d(self.signal(states)) - self.level[:, None]
@@ -105,7 +123,11 @@ class Sensor:
             undefined |= ~(rates >= 0)
             rates = np.where(rates > 0, np.minimum(rates, HUGE), 0.0)
             rows += [np.log(rates, out=np.full(len(rates), -HUGE), where=rates > 0), rates]
-        return np.array(rows).reshape(-1, states.shape[-1]), undefined
+        return Features(np.array(rows).reshape(-1, states.shape[-1]), undefined)
+
+    def require_defined_at(self, sample: Floats) -> None:
+        """As `require_defined`, for equally likely states."""
+        self.require_defined(sample, self.features(sample).undefined, np.full(sample.shape[-1], 1 / sample.shape[-1]))
 
     def require_defined(self, states: Floats, undefined: Flags, masses: Floats) -> None:
         """Refuse to go on if the state is likely to be where the model makes no sense."""

@@ -14,7 +14,7 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.errors import ConvergenceWarning, InputError
 from bimarkov.models.diffusions.clouds import Cloud, require_possible
 from bimarkov.models.diffusions.dynamics import Dynamics
-from bimarkov.models.diffusions.observations import Sensor, Steps
+from bimarkov.models.diffusions.observations import Observer, Steps
 
 PARTICLES, MOST_PARTICLES = 4000, 10**7
 FEWEST_ANCESTORS, GENERATIONS = 10, 8
@@ -41,8 +41,8 @@ def _kernel_density(points: Floats, masses: Floats, states: Floats) -> Floats:
 class ParticleSolver:
     """Weighted paths of the diffusion, resampled when fewer than half are effective."""
 
-    def __init__(self, dynamics: Dynamics, sensor: Sensor, points: Floats, rng: np.random.Generator) -> None:
-        self.dynamics, self.sensor, self.points, self.rng = dynamics, sensor, points, rng
+    def __init__(self, dynamics: Dynamics, observer: Observer, points: Floats, rng: np.random.Generator) -> None:
+        self.dynamics, self.observer, self.points, self.rng = dynamics, observer, points, rng
         self.count, self.done, self.has_warned = points.shape[-1], 0, False
         self.logs = np.full(self.count, -math.log(self.count))
         self.ancestors, self.generation = np.arange(self.count), 0
@@ -66,14 +66,14 @@ class ParticleSolver:
     def run(self, steps: Steps) -> Iterator[Cloud]:
         for terms, constant in zip(steps.terms, steps.constants, strict=True):
             points = self.dynamics.move(self.points, steps.width, self.rng)
-            features, undefined = self.sensor.features(points)
+            features, undefined = self.observer.features(points)
             logs = self.logs + terms @ features
             best = logs.max()
             require_possible(best, self.done)
             masses = np.exp(logs - best)
             score = best + math.log(masses.sum())
             masses /= masses.sum()
-            self.sensor.require_defined(points, undefined, masses)
+            self.observer.require_defined(points, undefined, masses)
             if masses @ masses > 2 / self.count:
                 self._resample(points, masses)
             else:

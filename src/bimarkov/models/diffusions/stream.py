@@ -11,7 +11,7 @@ from bimarkov.data.arrivals import Arrivals
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.diffusions.clouds import Cloud, Solver
-from bimarkov.models.diffusions.observations import Observed, Sensor, Steps, Unfinished, binned
+from bimarkov.models.diffusions.observations import Observed, Observer, Steps, Unfinished, binned
 from bimarkov.models.diffusions.posterior import Posterior
 
 
@@ -30,7 +30,7 @@ def solve(solver: Solver, parts: Sequence[Steps], times: Floats) -> tuple[Poster
     return Posterior(times, _clouds(after, parts), lambda: _clouds(solver.copy(), parts)), after
 
 
-class Stream:
+class DiffusionStream:
     """A filter that is fed one record in chunks. How the record is cut does not change the answer.
 
     Attributes:
@@ -38,8 +38,8 @@ class Stream:
         log_likelihood: That of the steps so far.
     """
 
-    def __init__(self, sensor: Sensor, dt: float, start: Callable[[Observed, float], Solver]) -> None:
-        self._sensor, self._dt, self._start = sensor, dt, start
+    def __init__(self, observer: Observer, dt: float, start: Callable[[Observed, float], Solver]) -> None:
+        self._observer, self._dt, self._start = observer, dt, start
         self._solver: Solver | None = None
         self._rest = Unfinished()
         self.time = self.log_likelihood = 0.0
@@ -50,20 +50,20 @@ class Stream:
         A chunk of `Arrivals` starts where the one before ended, after its tail. If a chunk is refused, the stream
         stays as it was.
         """
-        records, several = self._sensor.records(chunk)
+        records, several = self._observer.records(chunk)
         if several:
             raise InputError("The chunk is a list of records. Give one piece of one record.")
         record, rest = records[0], Unfinished()
         if record.increments is None and isinstance(record.events, Arrivals):
             counts, rest = binned(record.events, self._dt, self._rest)
-            return self._take(record, self._sensor.assemble(self._dt, None, counts, np.ones(len(counts))), rest)
+            return self._take(record, self._observer.assemble(self._dt, None, counts, np.ones(len(counts))), rest)
         if self._rest.events or self._rest.share > 1e-6:
             raise InputError("The arrivals so far end within a step. Give more arrivals, up to the end of a step.")
         return self.finish(record)
 
     def finish(self, record: Observed) -> Posterior:
         """Take a checked record, with any part of a step at its end."""
-        return self._take(record, self._sensor.steps(record, self._dt), Unfinished())
+        return self._take(record, self._observer.steps(record, self._dt), Unfinished())
 
     def _take(self, record: Observed, steps: Steps, rest: Unfinished) -> Posterior:
         solver = self._solver or self._start(record, steps.width)
@@ -79,4 +79,4 @@ class Stream:
         checks.require(horizons, gaps >= 0, "horizon", "Give times from 0 up, in ascending order.")
         solver = self._solver or self._start(Observed(None, None), self._dt)
         # Rounding lets equally spaced horizons share one transition.
-        return solve(solver, [self._sensor.unseen(float(f"{gap:.12g}")) for gap in gaps], self.time + horizons)[0]
+        return solve(solver, [self._observer.unseen(float(f"{gap:.12g}")) for gap in gaps], self.time + horizons)[0]

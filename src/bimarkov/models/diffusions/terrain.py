@@ -30,7 +30,7 @@ def _last_true(holds: Callable[[Floats], Flags], inside: float, outside: float) 
     return float(inside)
 
 
-def _from(index: int, gains: Floats) -> Floats:
+def _sums_from(index: int, gains: Floats) -> Floats:
     """Running sums that are 0 at an index. They run outwards, since far terms would swamp the near ones."""
     return np.concatenate([-np.cumsum(gains[:index][::-1])[::-1], [0.0], np.cumsum(gains[index:])])
 
@@ -94,14 +94,14 @@ class Terrain:
             nodes = middles - halves / math.sqrt(3), middles + halves / math.sqrt(3)
             gains = halves * sum(2 * self.drift(x) / self.volatility(x) ** 2 for x in nodes)
             start = min(int(np.searchsorted(points, self.home)), len(gains))
-            return _from(start, gains) - np.log(self.volatility(points) ** 2)
+            return _sums_from(start, gains) - np.log(self.volatility(points) ** 2)
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:
         points = self.points
         spreads = np.abs(self.volatility((points[1:] + points[:-1]) / 2))
         gaps = np.diff(points) / (np.maximum(spreads, 1e-200) if spreads[1:-1].all() else 1.0)
-        return points, _from(min(int(np.searchsorted(points, self.home)), len(gaps)), gaps)
+        return points, _sums_from(min(int(np.searchsorted(points, self.home)), len(gaps)), gaps)
 
     def distance(self, states: Floats) -> Floats:
         """Lamperti's coordinate, `∫ ds / σ` from home, in which the state spreads equally fast everywhere."""
