@@ -20,3 +20,9 @@ def shared_data():
 def pytest_make_parametrize_id(val):
     """Compressed bytes hold the time, so they would name a test differently in each worker."""
     return "bytes" if isinstance(val, bytes) else None
+
+
+@pytest.fixture
+def short_stripes(monkeypatch):
+    """Cut even the shortest records, so that a test which the slow twins can afford has seams."""
+    monkeypatch.setattr("bimarkov.engine.track.SEAMS_COST", 0)

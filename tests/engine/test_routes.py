@@ -15,6 +15,8 @@ from bimarkov.engine.wait import Wait
 from bimarkov.models import arrival_encoding
 from families import CASES, arrivals_twin, assert_agrees, assert_statistics, batches, generator
 
+pytestmark = pytest.mark.usefixtures("short_stripes")
+
 OVERLAPPED = WIDTH * (sweep.SHORTEST_OVERLAPPED + 8)  # about the fewest events whose stripes are joined by overlaps
 
 
@@ -41,6 +43,18 @@ def test_each_way_of_joining_seams(model, length, retried, multiplied):
         model.smooth(record)
     assert (retry.called, join.called) == (retried, multiplied)
     assert_agrees(model, record, arrivals_twin(model, record))
+
+
+@pytest.mark.parametrize(("stay", "multiplied"), [(0.5, False), (1 - 1e-6, True)])
+def test_many_states_on_short_stripes_ask_their_neighbours_first(stay, multiplied):
+    n, rng = 16, np.random.default_rng(0)
+    P = stay * np.eye(n) + (1 - stay) * rng.dirichlet(np.ones(n), n)
+    model = bm.HiddenChain(bm.DiscreteChain(P), bm.Gaussian(np.linspace(0, 1, n), 1))
+    y = model.simulate(400 * WIDTH, rng)  # long enough that the transfer matrices take several calls
+    with spy(sweep._Sweep, "_join_by_transfer_matrices") as join:
+        smoothed = model.smooth(y)
+    assert join.called == multiplied
+    assert_allclose(smoothed, model.to_hmmlearn().predict_proba(y[:, None]), atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["map", "continuous-unequal-levels", "phase-type", "discrete", "hidden-gaussian"])

@@ -11,6 +11,8 @@ from bimarkov.errors import ImpossibleDataError, InputError
 from families import CASES, batches, generator, joint_generator, matrices, started
 from reference import laws
 
+pytestmark = pytest.mark.usefixtures("short_stripes")
+
 MMPP, MAP, BMAP, MMMP = (CASES[name].truth for name in ("mmpp", "map", "bmap", "mmmp"))
 CHAIN, UNEQUAL = CASES["continuous"].truth, CASES["continuous-unequal-levels"].truth
 ERLANG = bm.PhaseType([1, 0, 0], [[-2, 2, 0], [0, -2, 2], [0, 0, -2]])

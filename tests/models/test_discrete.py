@@ -8,6 +8,8 @@ from scipy import stats
 import bimarkov as bm
 from reference import discrete
 
+pytestmark = pytest.mark.usefixtures("short_stripes")
+
 H = np.array([[0.5, 0.4, 0.0, 0.1], [0.0, 0.6, 0.3, 0.1], [0.2, 0.1, 0.6, 0.1], [0.3, 0.0, 0.2, 0.5]])
 PHASES, LEVEL = [2, 1, 1], np.array([0, 0, 1, 2])
 CHAIN = bm.DiscreteChain(H, PHASES, labels=["idle", "busy", "off"])

@@ -10,6 +10,8 @@ import bimarkov as bm
 from families import CASES, arrivals_twin, assert_agrees, batches, dwells_twin, generator, matrices
 from reference import continuous
 
+pytestmark = pytest.mark.usefixtures("short_stripes")
+
 MMPP = CASES["mmpp"].truth
 STIFF = bm.MMPP(generator([[0, 1e-4, 0], [1e-4, 0, 1], [0, 1e2, 0]]), [1e-4, 1, 1e4])
 

@@ -11,6 +11,8 @@ from scipy.linalg import expm
 import bimarkov as bm
 from reference import discrete
 
+pytestmark = pytest.mark.usefixtures("short_stripes")
+
 H = np.array([[0.6, 0.3, 0.1], [0.0, 0.7, 0.3], [0.25, 0.05, 0.7]])
 COVARIANCES = np.array([[[1.0, 0.6, 0.1], [0.6, 2.0, -0.4], [0.1, -0.4, 0.7]], np.eye(3) * 0.5 + 0.2])
 MEANS = np.array([[0.0, 1.0, -1.0], [2.0, 0.0, 0.5]])

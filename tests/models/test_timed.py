@@ -9,6 +9,8 @@ from scipy.linalg import expm
 
 import bimarkov as bm
 
+pytestmark = pytest.mark.usefixtures("short_stripes")
+
 G = np.array([[-2.0, 2, 0], [0, -3, 3], [1, 0.5, -1.5]])
 MODEL = bm.HiddenChain(bm.ContinuousChain(G, [2, 1]), bm.Gaussian([0, 3], [1, 0.5]))
 

@@ -1,4 +1,4 @@
-"""Records laid end to end, and cut into the stripes that the lanes carry. The cuts depend on the data alone."""
+"""Records laid end to end, and cut into the stripes that the lanes carry. Threads never change the cuts."""
 
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +12,7 @@ from bimarkov.engine.lanes import WIDTH
 
 MOST_KINDS = 2**16
 SHORTEST_STRIPE, LONGEST_STRIPE = 16, 4096
+SEAMS_COST = 2000  # on short records, about as much as so many steps of a tile, times its states plus three
 OVERLAP = 192
 TASKS = 8  # for a track of middling length; each costs some time under the GIL
 LEAST_TASK, MOST_TASK = 2**14, 2**19  # observations: worth a thread's waking, and quick to interrupt
@@ -24,11 +25,13 @@ def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     return view
 
 
-def _stripe_length(total: int, records: int) -> int:
+def _stripe_length(total: int, lengths: Integers, states: int) -> int:
     """A length that fills whole tiles of WIDTH stripes. Long ones waste less on overlaps; short stay cached."""
+    if (longest := int(lengths[lengths.argmax()])) * (states + 3) <= SEAMS_COST:
+        return longest
     tiles = 1 if total < 2048 * WIDTH else 2 * -(-total // (2 * WIDTH * LONGEST_STRIPE))
     lanes = tiles * WIDTH
-    return max(SHORTEST_STRIPE, -(-total // max(lanes - records + 1, lanes // 2)))
+    return max(SHORTEST_STRIPE, -(-total // max(lanes - len(lengths) + 1, lanes // 2)))
 
 
 def _split_into_tasks(lengths: Integers) -> list[slice]:
@@ -58,14 +61,17 @@ class Track:
         kinds: a small whole number for each observation. Left out, every kind is 1.
         lengths: how many observations each record has, at least one.
         opens: with no `kinds`, whether each record's first observation has kind 0 instead.
+        states: how dear a step is, in states of a hidden chain. The dearer, the shorter the records worth cutting.
     """
 
-    def __init__(self, values: Floats, kinds: Integers | None, lengths: Integers, opens: bool = False) -> None:
+    def __init__(
+        self, values: Floats, kinds: Integers | None, lengths: Integers, opens: bool = False, states: int = 12
+    ) -> None:
         self.values = read_only(values, np.float64)
         self.kinds = read_only(np.empty(0) if kinds is None else kinds, np.uint16)
         self.lengths = lengths
         self.edges = edges_of(lengths)
-        self.stripe_length = _stripe_length(len(values), len(lengths))
+        self.stripe_length = _stripe_length(len(values), lengths, states)
 
         pieces = -(-lengths // self.stripe_length)
         bounds = edges_of(pieces)  # of each record's stripes

@@ -1,7 +1,7 @@
 """The likeliest path of a hidden chain, over the same stripes as the sweep and in logarithms.
 
-As there, a stripe's first scores are guessed from an overlap and checked at the seam. If any check fails, every
-stripe is run from each state, and those results are joined exactly.
+As there, a stripe's first scores are guessed from an overlap and checked at the seam. Where that fails, it takes
+its neighbour's last scores. If it goes on failing, every stripe is run from each state, and the results are joined.
 """
 
 import math
@@ -27,7 +27,7 @@ _NO_SOURCES = np.empty((0, 1, WIDTH), np.uint8)
 
 def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Integers | None:
     """The state at each sample of a track whose records open with kind 0, or None if the samples are impossible."""
-    n, stripes = len(P), track.stripes
+    n, stripes, before, after = len(P), track.stripes, track.before_seams, track.after_seams
     with np.errstate(divide="ignore"):
         moves, opening = np.log(P), np.log(start)
     job = Job(track.values, track.kinds, LIKELIHOOD, 0.0, emit.owners, np.empty((0, 1)), 0, False)
@@ -43,15 +43,13 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
         return gains
 
     def run(part: slice, guess: bool) -> None:
-        if guess and len(track.before_seams):
+        if guess and len(before):
             climb(track.with_overlaps[0, part], firsts[part])
         lasts[part], own = firsts[part], sources[tile_rows[part.start // WIDTH] :]
         climb(stripes[part], lasts[part], own)
         _trace_tiles(own, stripes[part], lasts[part].argmax(axis=1), path)
 
-    for_each(lambda part: run(part, True), track.tasks)
-    before, after = track.before_seams, track.after_seams
-    if not np.allclose(firsts[after], lasts[before], rtol=1e-13, atol=AGREEMENT):
+    def join_by_transfer_matrices() -> None:
         transfers, certain = np.empty((track.seamed, n, n)), np.where(np.eye(n), 0.0, -math.inf)
 
         def transfer(call: Transfer) -> None:
@@ -64,11 +62,32 @@ def likeliest_path(track: Track, start: Floats, P: Floats, emit: Emit) -> Intege
         for earlier, later in zip(before, after, strict=True):
             scores = (firsts[earlier, :, None] + transfers[earlier]).max(axis=0)
             firsts[later] = scores - scores.max(initial=LOWEST_SHIFT)
+
+    for_each(lambda part: run(part, True), track.tasks)
+    retries = 1 + n // 2  # which cost about half as much as the transfer matrices
+    while retries >= 0 and _hand_over(lasts, before, firsts, after):
+        if not retries:
+            join_by_transfer_matrices()
         for_each(lambda part: run(part, False), track.tasks)
-    if not np.all(lasts.max(axis=1) > -math.inf):
+        retries -= 1
+    if not lasts.max(axis=1).min() > -math.inf:
         return None
     _mend(sources, tile_rows, stripes, before, after, path)
     return path
+
+
+@kernel
+def _hand_over(lasts: Floats, before: Integers, firsts: Floats, after: Integers) -> bool:
+    """Unless the scores agree at every seam, begin each stripe as its neighbour ended. Say whether that was needed."""
+    differs = False
+    for seam in range(len(before)):
+        for j in range(lasts.shape[1]):
+            found, guess = lasts[before[seam], j], firsts[after[seam], j]
+            differs |= guess != found and not abs(guess - found) < AGREEMENT + 1e-13 * min(abs(guess), abs(found))
+    for seam in range(len(before) * differs):
+        for j in range(lasts.shape[1]):
+            firsts[after[seam], j] = lasts[before[seam], j]
+    return differs
 
 
 @inline

@@ -38,7 +38,7 @@ class Model(Described):
     def _set(self, free: Arrays, **structure: Any) -> None:
         for array in free.values():
             array.setflags(write=False)
-        self._hold(free=free, structure=structure, **structure)
+        self.__dict__.update(structure, free=free, structure=structure)
 
     @classmethod
     def unchecked(cls, free: Mapping[str, Floats], **structure: Any) -> Self:

@@ -71,7 +71,7 @@ class SeriesEncoding(Encoding["SteppedModel"]):
         values, edges = end_to_end(records)
         self.records, self._laws = records, model.laws
         self.emissions = model.channel.emissions(model.channel.samples(values, edges))
-        track = Track(self.emissions.rows, None, edges[1:] - edges[:-1], opens=True)
+        track = Track(self.emissions.rows, None, edges[1:] - edges[:-1], opens=True, states=len(self._laws))
         super().__init__(track, self.emissions.observations, (sum(model.phases),))
         self._groups = edges_of(model.phases)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.data.checks import chunks
 from bimarkov.engine.emission import Laws, Whitened
 from bimarkov.engine.simulation import regress
 from bimarkov.engine.updates import FEWEST_SAMPLES
@@ -111,6 +112,14 @@ class Autoregression(NormalChannel):
         for at in np.flatnonzero(~np.isfinite(series))[:1]:
             raise InputError(f"The autoregression explodes by sample {at - self.lags:,}. Simulate fewer samples.")
         return series[self.lags :]
+
+    def origin(self, samples: Floats) -> float:
+        """The median of the first values that are not missing."""
+        for _, chunk in chunks(samples):
+            known = np.sort(chunk[chunk == chunk][:64])
+            if len(known):
+                return float(known[len(known) // 2])
+        return 0.0
 
     def _centres(self, origin: float) -> Floats:
         centres = np.full(self.regressions.shape, origin)

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data.checks import chunks
 from bimarkov.engine.emission import Laws, Table
 from bimarkov.models.channels.base import Channel
 from bimarkov.models.channels.emissions import Emissions
@@ -42,7 +41,7 @@ class NormalChannel(Channel):
 
     @abstractmethod
     def laws(self, origin: float) -> Laws:
-        """The laws as the sweep takes them, to gather the moments. `origin` is a typical sample."""
+        """The laws as the sweep takes them, to gather the moments."""
 
     @abstractmethod
     def moments_about(self, samples: Floats, weights: Floats, origin: float) -> Arrays:
@@ -56,6 +55,10 @@ class NormalChannel(Channel):
     def floor(self, samples: Floats) -> Floats:
         """The least variance, for each component, that these samples can show."""
 
+    def origin(self, samples: Floats) -> float:
+        """A typical sample, for a channel whose sums would lose digits if they were taken about zero."""
+        return 0.0
+
     def domains_for(self, origin: float, floor: Floats) -> dict[str, Domain]:
         """The domains that match `evidence_from`."""
         return self.domains() | {"variances": AtLeast(np.minimum(floor, self.variances))}
@@ -68,19 +71,9 @@ class NormalChannel(Channel):
         return NormalEmissions(self, samples)
 
     def reestimate(self, samples: Floats, weights: Floats) -> Self:
-        origin = typical(samples)
+        origin = self.origin(samples)
         evidence = self.evidence_from(self.moments_about(samples, weights, origin), origin, self.floor(samples))
         return self.with_free({name: found.update for name, found in evidence.items()})
-
-
-def typical(samples: Floats) -> float:
-    """The median of the first values that are not missing."""
-    for _, chunk in chunks(samples):
-        for values in (chunk[:64].ravel(), chunk.ravel()):
-            known = np.sort(values[values == values][:64])
-            if len(known):
-                return float(known[len(known) // 2])
-    return 0.0
 
 
 class NormalEmissions(Emissions):
@@ -88,7 +81,7 @@ class NormalEmissions(Emissions):
 
     def __init__(self, channel: NormalChannel, samples: Floats) -> None:
         super().__init__(samples)
-        self.rows, self.origin, self._channel = samples.reshape(len(samples), -1), typical(samples), channel
+        self.rows, self.origin, self._channel = samples.reshape(len(samples), -1), channel.origin(samples), channel
 
     @cached_property
     def floor(self) -> Floats:
@@ -98,7 +91,8 @@ class NormalEmissions(Emissions):
         return channel.laws(self.origin)
 
     def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
-        return dict(zip(MOMENTS, map(np.ndarray.ravel, gradient) if self.samples.ndim == 1 else gradient, strict=True))
+        count, deviations, squares = [sums.ravel() for sums in gradient] if self.samples.ndim == 1 else gradient
+        return {"count": count, "deviations": deviations, "squares": squares}
 
     def findings(
         self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]
