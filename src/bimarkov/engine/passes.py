@@ -8,6 +8,7 @@ all that underflow loses. So if the leak proves not to matter, neither did under
 from typing import NamedTuple
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.engine.bundles import BUNDLE, bundles
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.job import (
     BLOCK,
@@ -46,7 +47,7 @@ from bimarkov.engine.rows import (
     sums,
     wide_rows,
 )
-from bimarkov.engine.stage import Stage, copy, dot, overwrite, take_notes, vector_sum
+from bimarkov.engine.stage import Stage, bundled_sums, copy, dot, overwrite, take_notes, vector_sum
 
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
 
@@ -195,7 +196,7 @@ def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int
 
 @subroutine
 def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, starts: int, sum_count: int) -> _Room:
-    """Share out the scratch space, and clear the running sums."""
+    """Share out the scratch space."""
     longest = 0
     for stripe in range(len(stripes)):
         longest = max(longest, stripes[stripe, LENGTH])
@@ -207,8 +208,6 @@ def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, starts: int, 
     beta = scales + 2 * starts
     totals = beta + _vector_rows(n, longest, starts)
     tape = totals + (sum_count * SUM_WIDTH // WIDTH + 1)
-    for k in range(sum_count):
-        sums(totals)[k] = 0.0
     return _Room(
         plain_rows(seen) + job.notes,
         _stride(job),
@@ -248,6 +247,24 @@ def _turn(room: _Room, alpha: Rows, n: int) -> None:
         room.beta[j] /= product
 
 
+@inline
+def _clear_sums(step: Stage, totals: Rows) -> None:
+    running = step.sum_count - bundled_sums(step)
+    for k in range(running):
+        totals[k] = 0.0
+    for k in range(bundled_sums(step) // BUNDLE):
+        bundles(totals + running)[k] = 0.0
+
+
+@inline
+def _write_sums(step: Stage, totals: Rows, out: Rows) -> None:
+    running = step.sum_count - bundled_sums(step)
+    for k in range(running):
+        out[k] = sum_at(totals, k)
+    for k in range(bundled_sums(step)):
+        out[running + k] = one_lane(bundles(totals + running) + k // BUNDLE, k % BUNDLE)[0]
+
+
 @kernel
 def run(
     step: Stage,
@@ -271,6 +288,7 @@ def run(
     """
     n, starts, goes_back = alphas.shape[1], len(alphas) // len(stripes), job.purpose >= GRADIENT
     room, spacing = _divide(scratch, job, stripes, n, starts, step.sum_count), goes_back * n
+    _clear_sums(step, room.totals)
     for top in range(0, len(stripes), WIDTH):
         tile, own_alphas = stripes[top : top + WIDTH], entries(alphas) + top * starts * n
         length = _begin(room, tile, own_alphas, entries(betas) + top * n, n, starts)
@@ -302,5 +320,4 @@ def run(
         room.report[SHIFT] = shift  # loading the blocks again counted it again
         write_lanes(entries(betas) + top * n, room.beta, n, len(tile))
         write_lanes(entries(reports) + top * REPORT_COLUMNS, room.report, REPORT_COLUMNS, len(tile))
-    for k in range(step.sum_count):
-        entries(totals)[k] = sum_at(room.totals, k)
+    _write_sums(step, room.totals, entries(totals))

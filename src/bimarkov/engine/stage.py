@@ -18,7 +18,7 @@ class Stage(Protocol):
     in place of that output, and leaves its own in place of the input. `seen` holds the observation: its kind in row
     0, and its values after that.
 
-    One stage of a step may also be a `NoteTaker`.
+    One stage of a step may also be a `NoteTaker`, and one a `Bundler`.
     """
 
     @property
@@ -55,6 +55,15 @@ class NoteTaker(Protocol):
         return plain(0.0)
 
 
+class Bundler(Protocol):
+    """A step's last stage may keep its sums in `bundles`, if it adds to them for one lane at a time."""
+
+    @kernel_method
+    def bundled_sums(self) -> int:
+        """How many sums it keeps so: all, or none."""
+        return 0
+
+
 def note_rows(stage: Stage) -> int:
     """How many rows of notes a stage keeps for each observation."""
     return int(stage.note_rows()) if hasattr(stage, "note_rows") else 0
@@ -70,6 +79,13 @@ def notes(seen: Rows, tape: Rows, count: int) -> Rows:
 def take_notes(stage: Any, seen: Rows, spare: Rows) -> Lanes:
     """Let a stage write its notes, if it keeps any."""
     return stage.take_notes(seen, spare)
+
+
+@inline
+def bundled_sums(stage: Any) -> int:
+    """How many of a step's sums, at their end, are kept in bundles."""
+    count: int = stage.bundled_sums()
+    return count
 
 
 class Pair(NamedTuple):
@@ -88,6 +104,9 @@ class Pair(NamedTuple):
 
     def note_rows(self) -> int:
         return note_rows(self.before) + note_rows(self.after)
+
+    def bundled_sums(self) -> int:
+        return bundled_sums(self.after)
 
     def take_notes(self, seen: Rows, spare: Rows) -> Lanes:
         return take_notes(self.before, seen, spare) + take_notes(self.after, seen, spare)

@@ -79,7 +79,7 @@ class _Experiment(Parametric):
     def _build(self, /, patch: int, **values: float) -> Model:
         shape, own = self._shapes[patch - 1], self._patches[patch - 1]
         moves = np.array([values[name] for name in self._rates]) @ self._slopes[patch - 1]
-        chain = shape.with_free({"G": moves.reshape(shape.G.shape)})
+        chain = shape.with_free({"G": moves.reshape(shape.free["G"].shape)})
         if not own.is_raw:
             return chain
         baseline, amplitude, shut, opened = (values[name] for name in self._signal_names(patch))

@@ -4,12 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
+from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary_pullback
 from bimarkov.errors import InputError
 from bimarkov.models.base import stationary_law
-from bimarkov.models.continuous import ContinuousModel, hollow
+from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.levels import same_level
+from bimarkov.models.missed.stays import Stays
 from bimarkov.models.missed.survivor import Survivor
-from bimarkov.models.missed.traced import Traced, assembled
+from bimarkov.models.missed.traced import Traced, derived
 
 SHUT, OPEN = 0, 1
 MOST_MOVES = 1e5  # of any state within a dead time
@@ -20,7 +23,7 @@ class Apparent:
 
     def __init__(self, model: ContinuousModel, dead_time: float, G: Traced | None = None) -> None:
         require_two_levels(model)
-        self.G = G = G or Traced(model.generator)
+        G = G or Traced(model.generator)
         fastest = -G.value.min()
         if fastest * dead_time > MOST_MOVES:
             raise InputError(
@@ -28,44 +31,35 @@ class Apparent:
                 f"product is {MOST_MOVES:g}. Give the rates and the data in the same unit of time."
             )
         self.states = shut, opened = slice(0, model.phases[0]), slice(model.phases[0], len(G.value))
-        self.levels = Survivor(G, shut, opened, dead_time), Survivor(G, opened, shut, dead_time)
+        self.stays = stays = Stays(G, same_level(model.phases).astype(np.float64), dead_time)
+        self.levels = Survivor(stays, shut, opened), Survivor(stays, opened, shut)
 
     @cached_property
     def occupancy(self) -> Traced:
         """The stationary law of the chain in which missed stays, and each dwell's first dead time, take no time."""
-        parts = [((own, own), level.silent) for own, level in zip(self.states, self.levels, strict=True)]
-        parts += [((self.states[a], self.states[1 - a]), self.levels[a].jump) for a in (SHUT, OPEN)]
-        rates = assembled(np.zeros(self.G.value.shape), *parts)
-        moves = np.maximum(hollow(rates.value), 0.0)
+        rates = self.stays.silent + self.stays.jumps
+        moves = np.maximum(rates.value, 0.0)
         law = stationary_law(moves)
-        return Traced(law[None], (rates,), lambda g: (stationary_pullback(moves, law, g[0]),))
-
-    def flow_into(self, level: int) -> Traced:
-        """The long-run flow into each state of a level, at the very start of its apparent dwells."""
-        other = self.states[1 - level]
-        return self.occupancy[:, other] @ self.G[other, self.states[level]]
+        return derived(law[None], (rates,), lambda g: (stationary_pullback(moves, law, g[0]),))
 
     def entry(self, level: int, initial: Traced | None = None) -> Traced:
         """The law in a level's dwell, which began in equilibrium or by an initial law over all the states."""
-        flow = self.flow_into(level) if initial is None else initial[:, self.states[level]]
-        return _law(flow @ self.levels[1 - level].other_stay, f"No dwell in level {level} outlasts the dead time")
+        flow = self.occupancy @ self.stays.jumps if initial is None else initial @ self.stays.lasting
+        return _law(flow[:, self.states[level]], f"No dwell in level {level} outlasts the dead time")
 
     def group_vectors(self, critical_time: float) -> tuple[Traced, Traced]:
         """The start and end vectors of a group that lies between two shut times longer than the critical time."""
         long_shut = self.levels[SHUT].beyond(critical_time)
         start = _law(self.entry(SHUT) @ long_shut, f"No shut time outlasts the critical time, {critical_time:g},")
-        return start, self.levels[OPEN].jump @ long_shut @ ones(long_shut.value.shape[1])
-
-
-def ones(size: int) -> Traced:
-    """A column of ones."""
-    return Traced(np.ones((size, 1)))
+        return start, self.levels[OPEN].jump @ long_shut.row_sums()
 
 
 def _law(weights: Traced, trouble: str) -> Traced:
-    if not weights.value.sum() > 1e-290:
+    total = weights.value.sum()
+    if not total > 1e-290:
         raise InputError(f"{trouble} under this model. Give it slower rates, in the data's unit of time.")
-    return weights.normalised()
+    law: Floats = weights.value / total
+    return derived(law, (weights,), lambda g: ((g - np.vdot(g, law)) / total,))
 
 
 def require_two_levels(model: ContinuousModel) -> None:

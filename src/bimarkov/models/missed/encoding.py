@@ -3,69 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.dwells import Dwells
-from bimarkov.engine.interpolated import Interpolated
 from bimarkov.engine.job import DECODE, FILTER, GRADIENT
-from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome, Request
 from bimarkov.engine.track import Track
 from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models.continuous import ContinuousModel, for_rates
 from bimarkov.models.domains import Evidence
-from bimarkov.models.encoding import Encoding, Expectation, Start, joined
-from bimarkov.models.missed.apparent import OPEN, SHUT, Apparent, ones, require_two_levels
+from bimarkov.models.encoding import Encoding, Expectation, Start, added_at, joined
+from bimarkov.models.levels import same_level
+from bimarkov.models.missed.apparent import OPEN, require_two_levels
 from bimarkov.models.missed.laws import ApparentLaw
-from bimarkov.models.missed.survivor import EXACT_PIECES, lay_out
-from bimarkov.models.missed.traced import Traced, gradients
+from bimarkov.models.missed.parts import Edge, Layout, Parts
+from bimarkov.models.missed.stays import EXACT_PIECES
+from bimarkov.models.missed.survivor import lay_out
 
 MOST_DEAD_TIMES = 1000
 MOST_RESOLVED = 20.0  # moves in a dead time, beyond which a probability of zero may be rounding
 
 
-class Layout(NamedTuple):
-    """The pieces for one level under one dead time: the exact ones if it is positive, and then the asymptotic."""
-
-    dead_time: float
-    level: int
-    first: float  # the length of the first asymptotic piece
-    asymptotic: int
-
-
-class Edge(NamedTuple):
-    """What settles a record's start and end vectors."""
-
-    dead_time: float
-    critical_time: float | None
-    first_level: int
-    last_level: int
-    censored: bool
-
-
-class Parts(NamedTuple):
-    """All that a model gives the sweep, traced back to its generator and its initial law."""
-
-    model: ContinuousModel
-    inputs: list[Traced]
-    views: dict[float, Apparent]
-    jumps: list[Traced]  # out of each layout's level
-    tables: list[Traced]
-    decays: list[float]
-    vectors: list[tuple[Traced, Traced]]  # for each edge
-
-
 class MissedEncoding(Encoding[ContinuousModel]):
-    """Each dwell is the jump into it, with the dead time that shows it, and then the survivor matrix for the rest.
-
-    Kind 0 is no jump, and kind k + 1 is the jump out of the level of layout k.
-    """
+    """Each dwell is the jump into it, with the dead time that shows it, and then the survivor matrix for the rest."""
 
     noun = "dwell"
     has_em = False
@@ -93,60 +58,35 @@ class MissedEncoding(Encoding[ContinuousModel]):
         ends = zip(records, levels[firsts].tolist(), levels[lasts].tolist(), strict=True)
         edges = [Edge(each.dead_time, each.critical_time, first, last, each.censored) for each, first, last in ends]
         self._edge_of = np.array([places.setdefault(edge, len(places)) for edge in edges])
-        self._edges, self._latest = list(places), None
+        self._edges = list(places)
+        self._latest: Parts | None = None
         if any(edge.critical_time and not edge.first_level == edge.last_level == OPEN for edge in places):
             raise InputError(f"A group must begin and end in the model's second level, {model.labels[OPEN]!r}.")
 
-    def _parts(self, model: ContinuousModel) -> Parts:
-        latest: Parts | None = self._latest
-        if latest and latest.model is model:
-            return latest
-        G, initial = Traced(model.generator), None if model.initial is None else Traced(model.initial[None])
-        views = {each.dead_time: Apparent(model, each.dead_time, G) for each in self._layouts[::2]}
-        parts = Parts(model, [G, initial] if initial else [G], views, [], [], [], [])
-        for dead_time, level, first, count in self._layouts:
-            survivor = views[dead_time].levels[level]
-            exact = [survivor.exact()] if dead_time else []
-            parts.jumps.append(survivor.jump)
-            parts.tables.extend([*exact, survivor.asymptotic(first, count, survivor.right)])
-            parts.decays.extend([0.0] * len(exact) + [survivor.decay])
-        for edge in self._edges:
-            view = views[edge.dead_time]
-            if edge.critical_time:
-                parts.vectors.append(view.group_vectors(edge.critical_time))
-            else:
-                jump = view.levels[edge.last_level].jump
-                size, others = jump.value.shape
-                end = ones(size) if edge.censored else jump @ ones(others)
-                parts.vectors.append((view.entry(edge.first_level, initial), end))
-        self._latest = parts  # type: ignore[assignment]
+    def _parts(self, model: ContinuousModel, traced: bool = False) -> Parts:
+        """Those of the latest model are kept, since one sweep asks for them several times."""
+        parts = self._latest
+        if traced or not parts or parts.model is not model:
+            parts = self._latest = Parts(model, self._layouts, self._edges, traced)
         return parts
 
-    def _padded(self, arrays: Sequence[Floats]) -> Floats:
-        """Matrices or vectors in one stack, each in the first corner of its place."""
-        stack = np.zeros((len(arrays), *[self.slots.shape[1]] * arrays[0].ndim))
-        for place, array in zip(stack, arrays, strict=True):
-            place[tuple(map(slice, array.shape))] = array
-        return np.maximum(stack, 0.0, out=stack)
-
     def step(self, model: ContinuousModel) -> Pair:
-        parts, n = self._parts(model), self.slots.shape[1]
-        jumps = Lookup.of(self._padded([np.eye(n), *(jump.value for jump in parts.jumps)]))
-        return Pair.of(jumps, Interpolated.of([table.value for table in parts.tables], parts.decays, n))
+        return self._parts(model).step()
 
-    def _vectors(self, model: ContinuousModel, side: int) -> Floats:
-        return self._padded([pair[side].value.ravel() for pair in self._parts(model).vectors])[self._edge_of]
+    def _starts(self, model: ContinuousModel) -> Floats:
+        return self._parts(model).starts.take(self._edge_of, 0)
 
     def ends(self, model: ContinuousModel) -> Floats:
-        return self._vectors(model, 1)
+        return self._parts(model).ends.take(self._edge_of, 0)
 
     def stationary_start(self, model: ContinuousModel) -> Start:
+        """The law at the very start of an apparent dwell, with half its weight in each level."""
         view = self._parts(model).views[self._layouts[0].dead_time]
-        flows = [view.occupancy.value[0, other] @ view.G.value[other, own] for own, other in permutations(view.states)]
-        return Start(np.concatenate([flow / (2 * flow.sum()) for flow in flows]), lambda _: {})
+        flow = view.occupancy.value[0].dot(view.stays.across.value)
+        return Start(flow / (2 * flow.dot(same_level(model.phases))))
 
     def run(self, model: ContinuousModel, purpose: int) -> Outcome:
-        request = Request(self.track, self._vectors(model, 0), self.ends(model), purpose, self.groups(model))
+        request = Request(self.track, self._starts(model), self.ends(model), purpose, self.groups(model))
         return self._checked_sweep(model, request)
 
     def _checked_sweep(self, model: ContinuousModel, request: Request) -> Outcome:
@@ -162,35 +102,29 @@ class MissedEncoding(Encoding[ContinuousModel]):
             ) from None
 
     def expect(self, model: ContinuousModel) -> Expectation:
-        parts, outcome = self._parts(model), self.run(model, GRADIENT)
-        for_jumps, for_terms = outcome.gradient
-        seeds = [
-            (jump, pull[tuple(map(slice, jump.value.shape))])
-            for jump, pull in zip(parts.jumps, for_jumps[1:], strict=True)
-        ]
-        for table in parts.tables:
-            seeds.append((table, for_terms[: table.value.size].reshape(table.value.shape)))
-            for_terms = for_terms[table.value.size :]
-        for number, vectors in enumerate(parts.vectors):
-            for vector, pulls in zip(vectors, (outcome.start_gradients, outcome.finals), strict=True):
-                pull = (self._edge_of == number) @ pulls
-                seeds.append((vector, pull[: vector.value.size].reshape(vector.value.shape)))
-        for_G, *for_initial = gradients(seeds, parts.inputs)
-        found, weights = (model.pool(np.array([each, each])) for each in (for_rates(for_G), self._exposure(parts)))
-        for each in for_initial:
-            found["initial"], weights["initial"] = each[0], np.full(self.states, float(len(self._edge_of)))
-        evidence = {name: Evidence(found[name], weights[name], model.free[name]) for name in found}
-        first_states = self.over_states(self._vectors(model, 0) * outcome.start_gradients, self.first_levels).sum(
-            axis=0
+        parts, outcome = self._parts(model, traced=True), self.run(model, GRADIENT)
+        exposure = self._exposure(parts)
+        for_G, for_initial = parts.pull_back(
+            outcome.gradient, self._by_edge(outcome.start_gradients), self._by_edge(outcome.finals)
         )
+        found, weights = (model.pool(np.array([each, each])) for each in (for_rates(for_G), exposure))
+        if for_initial is not None:
+            found["initial"], weights["initial"] = for_initial, np.full(self.states, float(len(self._edge_of)))
+        evidence = {name: Evidence(found[name], weights[name], model.free[name]) for name in found}
+        first_states = added_at(self._first_slots, self._starts(model) * outcome.start_gradients, self.states)
         return Expectation(outcome.log_likelihood, evidence, first_states, self.start(model), {}, self.findings)
+
+    def _by_edge(self, rows: Floats) -> Floats:
+        """The sum of the records' rows for each edge."""
+        n = rows.shape[1]
+        return added_at(self._edge_of[:, None] * n + np.arange(n), rows, len(self._edges) * n).reshape(-1, n)
 
     def _exposure(self, parts: Parts) -> Floats:
         """For each rate, about the time that the model spends in its state during so many dwells. It scales steps."""
         view = parts.views[self._layouts[0].dead_time]
-        share = view.occupancy.value[0]
-        openings = (share[view.states[SHUT]] @ view.levels[SHUT].jump.value).sum()
-        return np.outer(share * (self.observations / 2 / openings), np.ones(self.states))
+        share = view.occupancy.value
+        dwells = share.dot(view.stays.jumps.value).sum()
+        return (share.T * (self.observations / dwells)).repeat(self.states, axis=1)
 
     def findings(self, *_: Any) -> NoReturn:
         raise InputError("Expected jump counts are not defined for dwells with a dead time. Use gradient instead.")
@@ -210,11 +144,11 @@ class MissedEncoding(Encoding[ContinuousModel]):
     def predictive_laws(self, model: ContinuousModel) -> Iterator[tuple[Flags, int, ApparentLaw]]:
         """For the dwells of each layout: which they are, their level, and their laws given all that came before."""
         parts, rows = self._parts(model), self.run(model, FILTER).rows
-        jumps, priors = self._padded([jump.value for jump in parts.jumps]), np.zeros(rows.shape)
-        for number, jump in enumerate(jumps):
+        priors = np.zeros(rows.shape)
+        for number, jump in enumerate(parts.jumps):
             before = np.flatnonzero(self._owners[:-1] == number)
             priors[before + 1] = rows[before] @ jump
-        priors[self.track.edges[:-1]] = self._vectors(model, 0)
+        priors[self.track.edges[:-1]] = self._starts(model)
         priors /= priors.sum(axis=1, keepdims=True)
         for number, (dead_time, level, *_) in enumerate(self._layouts):
             own = self._owners == number
@@ -222,7 +156,7 @@ class MissedEncoding(Encoding[ContinuousModel]):
 
     def per_record(self, model: ContinuousModel, rows: Floats, purpose: int) -> list[Any]:
         if purpose == FILTER:  # it is to know that each dwell ends where it does
-            weights = self._padded([jump.value.sum(axis=1) for jump in self._parts(model).jumps])[self._owners]
+            weights = self._parts(model).jumps.sum(axis=2)[self._owners]
             weights[self.track.edges[1:] - 1] = self.ends(model)
             rows = rows * weights
             rows /= rows.sum(axis=1, keepdims=True)

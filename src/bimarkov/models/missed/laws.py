@@ -6,9 +6,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from bimarkov.arrays import Floats
-from bimarkov.models.missed.apparent import ones
-from bimarkov.models.missed.survivor import EXACT_PIECES, Survivor, first_exact_piece, lay_out
-from bimarkov.models.missed.traced import Traced
+from bimarkov.engine.interpolated import TERMS, TO_TERMS
+from bimarkov.models.missed.stays import EXACT_EDGES
+from bimarkov.models.missed.survivor import Survivor, lay_out
 
 
 class Components(NamedTuple):
@@ -45,7 +45,7 @@ class ApparentLaw:
 
     def __init__(self, survivor: Survivor, start: Floats) -> None:
         self._survivor, self.start, self.dead_time = survivor, start, survivor.dead_time
-        self._exits = survivor.jump @ ones(survivor.jump.value.shape[1])
+        self._exits = survivor.jump.row_sums()
 
     def pdf(self, t: Any) -> Any:
         """The density, which is zero below the dead time."""
@@ -75,29 +75,26 @@ class ApparentLaw:
         end = survivor.right @ self._exits
         if cumulative:
             end = survivor.modes.inverse() @ end * -1.0
-        tables = [self._padded(survivor.asymptotic(first, count, end))]
-        if self.dead_time:
-            exact = self._padded(survivor.exact() @ self._exits)
-            tables.insert(0, self._still_to_come(exact) if cumulative else exact)
-        terms, (times, positions, piece) = np.concatenate(tables), rows.T
-        values = np.empty((len(rows), terms.shape[-1]))
+        terms = _terms(survivor.asymptotic(first, count, end).value[:, :, 0])
+        if exact := survivor.exact():
+            densities = _terms(self._exits.value[:, 0] @ np.concatenate([table.value for table in exact]))
+            terms = np.concatenate([self._still_to_come(densities) if cumulative else densities, terms])
+        values, (times, positions, piece) = np.empty((len(rows), survivor.size)), rows.T
         for each in np.unique(piece):
-            values[piece == each] = (
-                chebyshev.chebvander(positions[piece == each], terms.shape[1] - 1) @ terms[int(each)]
-            )
+            values[piece == each] = chebyshev.chebvander(positions[piece == each], TERMS) @ terms[int(each)]
         decays = np.exp(survivor.decay * times * (piece >= len(terms) - count))
         result = np.maximum(np.vecdot(values, self.start) * decays, 0.0).reshape(t.shape)
         return np.select([inside, t < self.dead_time, t == np.inf], [result, float(cumulative), 0.0], np.nan)[()]
 
-    @staticmethod
-    def _padded(columns: Traced) -> Floats:
-        """The Chebyshev terms, with room for the one that an integral adds."""
-        return np.pad(columns.value[..., 0], ((0, 0), (0, 1), (0, 0)))
-
     def _still_to_come(self, densities: Floats) -> Floats:
         """The terms for 1 less the integral of the density, over the exact pieces."""
-        halves = first_exact_piece(self.dead_time) * np.tile(2.0 ** np.maximum(np.arange(EXACT_PIECES) - 1, 0), 2) / 2
+        halves = self.dead_time * np.tile(np.diff(EXACT_EDGES), 2) / 2
         terms = -chebyshev.chebint(densities[:, :-1], lbnd=-1, axis=1) * halves[:, None, None]
         drops = terms.sum(axis=1)
         terms[:, 0] += 1 + np.cumsum(drops, axis=0) - drops
         return np.asarray(terms)
+
+
+def _terms(table: Floats) -> Floats:
+    """Each piece's Chebyshev terms by state, with room for the one that an integral adds."""
+    return np.pad((table @ TO_TERMS).mT, ((0, 0), (0, 1), (0, 0)))

@@ -10,27 +10,19 @@ Colquhoun find those as real roots of a determinant, which needs a reversible ch
 subspace, so they may be complex or repeated.
 """
 
-import math
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
 from scipy.linalg import lapack
 
-from bimarkov.arrays import Floats
-from bimarkov.engine.interpolated import TERMS
+from bimarkov.arrays import Floats, identity
+from bimarkov.engine.pieces import locate
 from bimarkov.errors import InputError
-from bimarkov.models.missed.pieces import TO_TERMS, at_nodes, exponential, locate, series
-from bimarkov.models.missed.traced import Traced, assembled
+from bimarkov.models.missed.stays import EXACT_EDGES, EXACT_PIECES, HISTORY, Stays
+from bimarkov.models.missed.traced import AT_END, Traced, assembled, at_nodes, derived
 
-EXACT_PIECES = 6  # in each of the first two dead times; the first piece is τ / 32, to follow fast states
-HISTORY = 10  # Legendre polynomials that stand for the last τ of R
 # Which modes exp(z u / τ) count as slow. In a reversible chain, those with |Im z| < π are just the real roots.
 LASTING, NEGLIGIBLE = -4.0, -11.0
-
-
-def first_exact_piece(dead_time: float) -> float:
-    return dead_time / 2 ** (EXACT_PIECES - 1)
 
 
 def lay_out(durations: Floats, dead_time: float) -> tuple[float, int, Floats]:
@@ -46,138 +38,111 @@ def lay_out(durations: Floats, dead_time: float) -> tuple[float, int, Floats]:
     if dead_time:
         exact = stretch < 2
         within = np.clip(times[exact], 0.0, dead_time * (1 - 1e-15))
-        piece[exact], position[exact] = locate(within, first_exact_piece(dead_time))
+        piece[exact], position[exact] = locate(within, dead_time * EXACT_EDGES[1])
         piece = piece + stretch * EXACT_PIECES
     return first, count, np.column_stack([times, position, piece])
 
 
-@cache
-def _history() -> tuple[Floats, Floats, Floats]:
-    """For τ = 1: how the history's Legendre terms drift, how the present feeds them, and quadrature weights.
-
-    The weights integrate a function times each polynomial, from its values at the nodes of the exact pieces.
-    """
-    order = np.arange(HISTORY)
-    feed = (2 * order + 1.0) * (-1.0) ** order
-    drift = (2 * order + 1.0) * -np.where(order[:, None] >= order, 1.0, (-1.0) ** (order[:, None] + order))
-    points, weights = legendre.leggauss(TERMS)
-    edges = np.append(0.0, first_exact_piece(1.0) * 2.0 ** np.arange(EXACT_PIECES))
-    halves = np.diff(edges)[:, None] / 2
-    ages = edges[:-1, None] + halves * (points + 1)
-    polynomials = legendre.legvander(2 * ages - 1, HISTORY - 1) * (halves * weights)[..., None]
-    quadrature = polynomials.mT @ chebyshev.chebvander(points, TERMS - 1) @ TO_TERMS
-    return drift, feed, quadrature.swapaxes(0, 1).reshape(HISTORY, -1)
-
-
 class Survivor:
-    """R(u) for the states `own` of the generator G. Beyond 2τ it is `left @ exp(modes * u) @ right`.
+    """R(u) for the states `own`. Beyond 2τ it is `left @ exp(modes * u) @ right`.
 
     Attributes:
-        jump: `G_AF exp(G_FF τ)`, the rates of jumps that will be noticed, by the state τ later.
-        other_stay: `exp(G_FF τ)`.
-        silent: The rates within A, directly or through a missed stay in F.
+        jump: `G_AF exp(G_FF τ)`.
         decay: The real part of the slowest mode.
     """
 
-    def __init__(self, G: Traced, own: slice, other: slice, dead_time: float) -> None:
-        self._G, self._own, self._other, self.dead_time = G, own, other, dead_time
-        inside, out, back = G[own, own], G[own, other], G[other, own]
-        size, others = out.value.shape
-        if dead_time:
-            stays = at_nodes(G[other, other], first_exact_piece(dead_time), EXACT_PIECES)
-            returns = stays.summed(_history()[2] * dead_time) @ back
-            self.other_stay, self.silent = stays[..., -1, -1], inside + out @ returns[0]
-            self._missed_time = out.value @ returns.value[:2].sum(axis=(0, 2)) * (dead_time / 2)  # as s/τ = (P0 + P1)/2
-            system = _delay_system(inside, out, returns, dead_time)
-            self.left, self.modes, self.right = _slow_modes(system, size, dead_time)
+    def __init__(self, stays: Stays, own: slice, other: slice) -> None:
+        self._stays, self._own, self._other, self.dead_time = stays, own, other, stays.dead_time
+        self.jump, self.size = stays.jumps[own, other], own.stop - own.start
+        if self.dead_time:
+            self.left, self.modes, self.right = _slow_modes(self._delay_system(), self.size, self.dead_time)
         else:
-            self.other_stay, self.silent = Traced(np.eye(others)), inside
-            self._missed_time = np.zeros(size)
-            self.left, self.modes, self.right = Traced(np.eye(size)), inside, Traced(np.eye(size))
-        self.jump = out @ self.other_stay
-        self.decay = float(lapack.dgeev(self.modes.value, compute_vl=False, compute_vr=False)[0].max())
+            self.left, self.modes, self.right = (
+                Traced(identity(self.size)),
+                stays.G[own, own],
+                Traced(identity(self.size)),
+            )
+        self.decay = max(lapack.dgeev(self.modes.value, compute_vl=False, compute_vr=False)[0].tolist())
 
-    def exact(self) -> Traced:
-        """The Chebyshev terms of R on the exact pieces of the first dead time, and then on those of the second.
+    def _delay_system(self) -> Traced:
+        """The delay equation as an ordinary one, for R and the history of R or of `R G_AF`, whichever is narrower."""
+        stays, own, other, (size, others) = self._stays, self._own, self._other, self.jump.value.shape
+        now, past = slice(size), slice(size, None)
+        system = _history(size, min(size, others)) / self.dead_time
+        if others < size:
+            feed = stays.G[own, other] @ Traced(_history(others, others)[:others, others:])
+            parts = [((now, past), feed), ((past, now), stays.returns[:, other, own])]
+        else:
+            parts = [((past, now), stays.round_trips[:, own, own])]
+        return assembled(system, ((now, now), stays.G[own, own]), *parts)
 
-        Until τ no stay can have been noticed, so R is a block of exp(G v). Then those noticed once are taken away.
+    def exact(self) -> list[Traced]:
+        """The tables of R on the exact pieces of the first dead time and of the second, if there is a dead time.
+
+        Until τ no stay can have been noticed, so R is a block of exp(G u). Then those noticed once are taken away.
         """
-        G, own, n, size = self._G, self._own, len(self._G.value), len(self.jump.value)
-        top, bottom, ends = slice(n), slice(n, 2 * n), slice(n + own.start, n + own.stop)
-        noticed = slice(n + self._other.start, n + self._other.stop)
-        pair = assembled(
-            np.zeros((2 * n, 2 * n)), ((top, top), G), ((bottom, bottom), G), ((own, noticed), self.jump * -1.0)
-        )
-        flows, each = at_nodes(pair, first_exact_piece(self.dead_time), EXACT_PIECES), np.eye(2 * n)
-        starts = assembled(np.concatenate([each[ends], each[own]]), (np.s_[size:, bottom], flows[own, top, -1, -1]))
-        both = series(starts, flows, Traced(each[:, ends]))
-        return Traced(
-            np.concatenate([both.value[:, :, :size], both.value[:, :, size:]]),
-            (both,),
-            lambda g: (np.concatenate([g[:EXACT_PIECES], g[EXACT_PIECES:]], axis=2),),
-        )
+        if not self.dead_time:
+            return []
+        stays, own, n = self._stays, self._own, len(self._stays.G.value)
+        before, after, noticed = slice(n), slice(n, None), slice(n + self._other.start, n + self._other.stop)
+        blocks = ((before, before), stays.G), ((own, noticed), self.jump), ((after, after), stays.G)
+        starts = assembled(-np.eye(self.size, 2 * n, own.start), (np.s_[:, after], stays.transitions[-1, own, :, -1]))
+        ends = Traced(np.eye(2 * n, self.size, -n - own.start))
+        second = stays.over_dead_time(starts, assembled(np.zeros((2 * n, 2 * n)), *blocks), ends)
+        return [stays.transitions[:, own, own], second]
 
     def asymptotic(self, first: float, pieces: int, right: Traced) -> Traced:
-        """The Chebyshev terms of `R(2τ + v) exp(-decay v)` on some pieces, with `right` as R's last factor."""
-        level = assembled(np.eye(len(self.modes.value)) * -self.decay, (..., self.modes))
-        flows, left = at_nodes(level, first, pieces), self.left
-        if self.dead_time:  # the second piece ends at 2τ
-            left = left @ (flows[..., 1, -1] * math.exp(2 * self.dead_time * self.decay))
-        return series(left, flows, right)
+        """The table of `R(2τ + v) exp(-decay v)` on some pieces, with `right` as R's last factor."""
+        ones = identity(len(right.value))
+        left = at_nodes(self.left, self.modes, Traced(ones), self.dead_time, 2)[AT_END]
+        return at_nodes(left, self.modes.shifted(ones * -self.decay), right, first, pieces)
 
     def time_to_end(self) -> Floats:
         """From each state, the mean time until the stay in F that will be noticed begins."""
-        return np.linalg.solve(-self.silent.value, 1 + self._missed_time)
+        stays, own = self._stays, self._own
+        return np.asarray(np.linalg.solve(-stays.silent.value[own, own], 1 + stays.missed_time[own]), np.float64)
 
     def beyond(self, time: float) -> Traced:
         """The density of an apparent dwell, integrated from a time of at least 3τ onwards."""
-        flow = exponential(self.modes, time - self.dead_time)
-        return self.left @ flow @ (self.modes.inverse() * -1.0) @ self.right @ self.jump
+        right = (self.modes * -1.0).inverse() @ self.right @ self.jump
+        return at_nodes(self.left, self.modes, right, (time - self.dead_time) / 2, 2)[AT_END]
 
 
 @cache
-def _history_blocks(width: int) -> tuple[Floats, Floats]:
-    """The drift and the feed for so many histories side by side."""
-    drift, feed, _ = _history()
-    return np.asarray(np.kron(drift, np.eye(width)), np.float64), np.asarray(np.kron(feed, np.eye(width)), np.float64)
-
-
-def _delay_system(inside: Traced, out: Traced, returns: Traced, dead_time: float) -> Traced:
-    """The delay equation as an ordinary one, for R and the history of R or of `R G_AF`, whichever is narrower."""
-    size, others = out.value.shape
-    drift, feed = _history_blocks(min(size, others))
-    if others < size:
-        feeding, returns = out @ Traced(feed), returns * (1 / dead_time)
-    else:
-        feeding, returns = Traced(feed / dead_time), out @ returns
-    now, past, base = slice(size), slice(size, None), np.zeros((size + len(drift),) * 2)
-    base[past, past] = drift / dead_time
-    return assembled(base, ((now, now), inside), ((now, past), feeding), ((past, now), returns.reshape(-1, size)))
+def _history(size: int, width: int) -> Floats:
+    """For τ = 1, the system in which a history's Legendre terms drift, and a present of the same width feeds them."""
+    order = np.arange(HISTORY)
+    drift = (2 * order + 1.0) * -np.where(order[:, None] >= order, 1.0, (-1.0) ** (order[:, None] + order))
+    system = np.zeros((size + HISTORY * width,) * 2)
+    system[:width, size:] = np.kron((2 * order + 1.0) * (-1.0) ** order, np.eye(width))
+    system[size:, size:] = np.kron(drift, np.eye(width))
+    return system
 
 
 def _slow_modes(system: Traced, size: int, dead_time: float) -> tuple[Traced, Traced, Traced]:
     """The slow part of the first `size` rows and columns of `exp(system * u)`, as three factors."""
     A = system.value
     T, _, real, imaginary, Z, _, failed = lapack.dgees(lambda *_: None, A)
-    real, turn = real * dead_time, np.abs(imaginary) * dead_time
-    slow = (real > min(LASTING, real.max() - 1)) | ((turn < np.pi) & (real > NEGLIGIBLE))
+    roots = list(zip((real * dead_time).tolist(), (imaginary * dead_time).tolist(), strict=True))
+    lasting = min(LASTING, max(roots)[0] - 1)
+    slow = [decay > lasting or (abs(turn) < np.pi and decay > NEGLIGIBLE) for decay, turn in roots]
     T, Z, _, _, m, _, _, inseparable = lapack.dtrsen(slow, T, Z, job="N")
     if failed or inseparable:
         raise InputError("The rates are too extreme for the dead time. Give rates and durations in one unit of time.")
     kept, dropped = T[:m, :m], T[m:, m:]
     coupling = _sylvester(kept, dropped, T[:m, m:])
-    V, V_fast, W_fast = Z[:, :m], Z[:, m:] - Z[:, :m] @ coupling, Z[:, m:].T
-    W = V.T + coupling @ W_fast
-
-    def through_left(g: Floats) -> tuple[Floats]:
-        return ((V @ _sylvester(kept, dropped, g.T @ V_fast[:size]) @ W_fast).T,)
-
-    def through_right(g: Floats) -> tuple[Floats]:
-        return ((V_fast @ _sylvester(dropped, kept, -W_fast[:, :size] @ g.T) @ W).T,)
-
+    V, W_fast = Z[:, :m], Z[:, m:].T
+    V_fast, W = Z[:, m:] - V.dot(coupling), V.T + coupling.dot(W_fast)
     # Schur's own block has the rounding of the fastest modes, which a shutting of minutes would multiply.
-    modes = Traced(lapack.dgesv(W @ V, W @ A @ V)[2], (system,), lambda g: (W.T @ g @ V.T,))
-    return Traced(V[:size], (system,), through_left), modes, Traced(W[:, :size], (system,), through_right)
+    modes = lapack.dgesv(W.dot(V), W.dot(A).dot(V))[2]
+
+    def pull_back(g: Floats) -> tuple[Floats]:
+        through_left = _sylvester(kept, dropped, g[:size].T.dot(V_fast[:size])).dot(W_fast)
+        through_right = V_fast.dot(_sylvester(dropped, kept, -W_fast[:, :size].dot(g[size : 2 * size])))
+        return ((V.dot(through_left) + (V.dot(g[2 * size :].T) + through_right).dot(W)).T,)
+
+    factors = derived(np.concatenate([V[:size], W.T[:size], modes]), (system,), pull_back)
+    return factors[:size], factors[2 * size :], factors[size : 2 * size].transposed()
 
 
 def _sylvester(A: Floats, B: Floats, C: Floats) -> Floats:

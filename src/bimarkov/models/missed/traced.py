@@ -1,101 +1,94 @@
-"""Arrays that remember how they were computed, so that a formula written once also gives its exact gradient."""
+"""Arrays that record how they were computed, so that a formula written once also gives its exact gradient."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import count
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bimarkov.arrays import Floats
+from bimarkov.engine.pieces import Pieces
 
-_births = count()
+PullBack: TypeAlias = Callable[[Floats], Sequence[Floats]]
+"""From the gradient for a result to those for its sources."""
+Tape: TypeAlias = list[tuple[Floats, Sequence["Traced"], PullBack]]
 
 
 class Traced:
-    """An array. `pull_back` turns a gradient for it into one for each of its `sources`."""
+    """An array. One that is on a tape has a `pull` of the same shape, in which its gradient is gathered."""
 
-    __slots__ = ("birth", "pull_back", "sources", "value")
+    __slots__ = ("pull", "tape", "value")
 
-    def __init__(
-        self, value: Floats, sources: Sequence[Traced] = (), pull_back: Callable[[Floats], Sequence[Floats]] = tuple
-    ) -> None:
-        self.value, self.sources, self.pull_back, self.birth = value, sources, pull_back, next(_births)
+    def __init__(self, value: Floats, tape: Tape | None = None, pull: Any = None) -> None:
+        self.value, self.tape = value, tape
+        self.pull = np.zeros(value.shape) if pull is None and tape is not None else pull
+
+    def __getitem__(self, index: Any) -> Traced:
+        """A view, by numbers and slices. It shares the pull, and so takes no place on the tape."""
+        return Traced(self.value[index], self.tape, None if self.tape is None else self.pull[index])
+
+    def transposed(self) -> Traced:
+        return Traced(self.value.T, self.tape, None if self.tape is None else self.pull.T)
+
+    def shifted(self, constant: Floats) -> Traced:
+        return Traced(self.value + constant, self.tape, self.pull)
 
     def __add__(self, other: Traced) -> Traced:
-        return Traced(self.value + other.value, (self, other), lambda g: (g, g))
+        return derived(self.value + other.value, (self, other), lambda g: (g, g))
 
     def __mul__(self, factor: Floats | float) -> Traced:
-        return Traced(self.value * factor, (self,), lambda g: (g * factor,))
+        return derived(self.value * factor, (self,), lambda g: (g * factor,))
 
     def __matmul__(self, other: Traced) -> Traced:
         """The product of two matrices, of which one may be a stack."""
         a, b = self.value, other.value
+        if a.ndim > 2:
+            return derived(a @ b, (self, other), lambda g: (g @ b.T, (a.mT @ g).sum(axis=0)))
         if b.ndim > 2:
-            return Traced(a @ b, (self, other), lambda g: ((g @ b.mT).sum(axis=0), a.T @ g))
-        if a.ndim == 2:
-            return Traced(a.dot(b), (self, other), lambda g: (g.dot(b.T), a.T.dot(g)))
-        rows = a.reshape(-1, len(b))  # one large product is far quicker than many tiny ones
+            return derived(a @ b, (self, other), lambda g: ((g @ b.mT).sum(axis=0), a.T @ g))
+        return derived(a.dot(b), (self, other), lambda g: (g.dot(b.T), a.T.dot(g)))
 
-        def pull_back(g: Floats) -> tuple[Floats, Floats]:
-            g = g.reshape(len(rows), -1)
-            return (g @ b.T).reshape(a.shape), rows.T @ g
-
-        return Traced((rows @ b).reshape(*a.shape[:-1], -1), (self, other), pull_back)
-
-    def __getitem__(self, index: Any) -> Traced:
-        """A part, in which no entry may occur twice."""
-
-        def pull_back(g: Floats) -> tuple[Floats]:
-            whole = np.zeros(self.value.shape)
-            whole[index] = g
-            return (whole,)
-
-        return Traced(self.value[index], (self,), pull_back)
-
-    def reshape(self, *shape: int) -> Traced:
-        return Traced(self.value.reshape(shape), (self,), lambda g: (g.reshape(self.value.shape),))
-
-    def summed(self, weights: Floats) -> Traced:
-        """A matrix for each row of constant weights, which runs over all but the array's first two axes."""
-        shape = self.value.shape
-        sums = (weights @ self.value.reshape(-1, weights.shape[1]).T).reshape(-1, *shape[:2])
-        return Traced(sums, (self,), lambda g: ((g.reshape(len(g), -1).T @ weights).reshape(shape),))
+    def row_sums(self) -> Traced:
+        """As a column."""
+        return self @ Traced(np.ones((self.value.shape[1], 1)))
 
     def inverse(self) -> Traced:
         inverse: Any = np.linalg.inv(self.value)
-        return Traced(inverse, (self,), lambda g: (-inverse.T @ g @ inverse.T,))
+        return derived(inverse, (self,), lambda g: (-inverse.T @ g @ inverse.T,))
 
-    def normalised(self) -> Traced:
-        """The array over its sum."""
-        total = self.value.sum()
-        law = self.value / total
-        return Traced(law, (self,), lambda g: ((g - np.vdot(g, law)) / total,))
+
+def derived(value: Floats, sources: Sequence[Traced], pull_back: PullBack) -> Traced:
+    """A value that was computed from some sources. It goes on their tape, if any has one."""
+    for source in sources:
+        if source.tape is not None:
+            result = Traced(value, source.tape)
+            source.tape.append((result.pull, sources, pull_back))
+            return result
+    return Traced(value)
+
+
+def unwind(tape: Tape) -> None:
+    """Carry the pulls on the results back to all that they came from."""
+    while tape:
+        pull, sources, pull_back = tape.pop()
+        for source, gradient in zip(sources, pull_back(pull), strict=True):
+            if source.tape is not None:
+                source.pull += gradient.reshape(source.pull.shape)
 
 
 def assembled(base: Floats, *parts: tuple[Any, Traced]) -> Traced:
-    """A constant array with each part added at its index."""
-    value = base.copy()
+    """A constant array, once each part has been written into it at its index and in the shape that it has there."""
     for index, part in parts:
-        value[index] += part.value
-    return Traced(value, [part for _, part in parts], lambda g: [g[index] for index, _ in parts])
+        place = base[index]
+        place[...] = part.value.reshape(place.shape)
+    return derived(base, [part for _, part in parts], lambda g: [g[index] for index, _ in parts])
 
 
-def gradients(seeds: Iterable[tuple[Traced, Floats]], inputs: Sequence[Traced]) -> list[Floats]:
-    """The gradient for each input, given the gradients for some results."""
-    waiting: dict[int, tuple[Traced, Floats]] = {}
-    found: dict[int, Floats] = {}
+def at_nodes(left: Traced, A: Traced, right: Traced, first: float, count: int) -> Traced:
+    """`left @ exp(A t) @ right` on some `Pieces`. The last node of the last is `AT_END`."""
+    pieces = Pieces.of(left.value, A.value, right.value, first, count)
+    return derived(pieces.values, (left, A, right), pieces.pull_back)
 
-    def add(pairs: Iterable[tuple[Traced, Floats]]) -> None:
-        for array, gradient in pairs:
-            waiting[array.birth] = array, waiting[array.birth][1] + gradient if array.birth in waiting else gradient
 
-    add(seeds)
-    while waiting:  # an array is younger than its sources, so the youngest has heard from all its users
-        array, gradient = waiting.pop(max(waiting))
-        if array.sources:
-            add(zip(array.sources, array.pull_back(gradient), strict=True))
-        else:
-            found[array.birth] = gradient
-    return [found.get(each.birth, np.zeros(each.value.shape)) for each in inputs]
+AT_END = np.s_[-1, :, :, -1]
