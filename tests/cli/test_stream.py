@@ -55,6 +55,25 @@ def test_the_lines_are_the_librarys_however_the_input_is_cut(run, name, monkeypa
     assert_close([line["prediction"] for line in sparse], [line["prediction"] for line in lines[7::8]])
 
 
+@pytest.mark.parametrize(
+    "damage", [{"offset": -1}, {"lines": "x"}, {"columns": [7]}, {"blanks": 10**12}, {"last_stamp": "soon"}], ids=str
+)
+def test_a_checkpoint_with_a_damaged_place_is_refused(run, damage):
+    line = "stream mmpp.json gaps.csv --fixed --every 500 --checkpoint c.json"
+    assert run(line).status == 0
+    saved = json.loads(Path("c.json").read_text())
+    (saved["source"] if damage.keys() <= saved["source"].keys() else saved["source"]["layout"]).update(damage)
+    Path("c.json").write_text(json.dumps(saved))
+    assert "the checkpoint is damaged" in run(line).err
+
+
+def test_only_plain_spellings_are_missing_labels(run):
+    (model := bm.DiscreteChain([[0.9, 0.1], [0.2, 0.8]], labels=["none", "some"])).save("start.json")
+    Path("data.txt").write_text("state\nsome\nnone\nNA\nsome\n")
+    states = [line["state"] for line in lines_of(run("stream start.json data.txt --fixed"))]
+    assert_close(states, model.filter(["some", "none", None, "some"]))
+
+
 def test_csv_from_a_fixed_model(run):
     columns = run("stream mmpp.json gaps.csv --fixed --csv --parameters").columns
     assert_close(columns["p_1"], bm.load("mmpp.json").filter(bm.read("gaps.csv"))[:, 1])

@@ -55,8 +55,9 @@ def test_damaged_arrays(tmp_path, content, old, new):
         bm.read(path)
 
 
-def test_a_scan_with_a_garbled_time(tmp_path):
-    clocks = ["10:00:00", "10:00:-1", "10:00:02"]
-    (tmp_path / "scan").write_text("".join(f"2024-01-01, {each}, 1000, 2000, 1000.0, 8, -90\n" for each in clocks))
-    with pytest.raises(bm.InputError, match="line 2"):
+@pytest.mark.parametrize(("old", "new"), [(":00,", ":-1,"), ("1000.0", "1e-320"), ("2000", "1e308")])
+def test_a_garbled_line_of_a_scan(tmp_path, old, new):
+    line = "2024-01-01, 10:00:00, 1000, 2000, 1000.0, 8, -90\n"
+    (tmp_path / "scan").write_text(line + line.replace(old, new) + line)
+    with pytest.raises(bm.InputError, match="line 2 is not of this rtl_power scan"):
         bm.read(tmp_path / "scan")

@@ -194,7 +194,11 @@ def test_the_page_fits_a_desktop_and_a_phone(hostile_page, tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [("--report gaps.csv", "also an input"), ("--report no/fit.html", "no folder"), ("--report a -o ./a", "both")],
+    [
+        ("--report gaps.csv", "also an input"),
+        ("--report no/fit.html", "no folder"),
+        ("--report a -o ./a", "a file of its own"),
+    ],
 )
 def test_a_bad_place_for_the_page_is_refused_before_the_fit(flags, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -89,3 +89,19 @@ def test_a_users_channel_shows_its_parameters():
         log_density = reestimate = sample = None
 
     assert ["busy", "2"] in rows(bm.HiddenChain(SPECIMENS["discrete"], Mine(scales=[1, 2])))
+
+
+def test_a_move_that_was_never_seen_shows_as_none(tmp_path):
+    fit = bm.fit(list("a" * 30 + "b" * 30), "discrete", phases=1, rng=0)
+    assert 0 < fit.model.H[1, 0] < 1e-60
+    assert ["b", "for", "ever", "100.0%"] in rows(fit.model)
+    assert ["H[1,", "0]", "0", "on", "a", "boundary"] in rows(fit.summary())
+    fit.report(tmp_path / "fit.html")
+    others = [
+        bm.MMPP([[-1, 1], [1e-100, -1e-100]], [5, 1e-100]),
+        bm.ContinuousChain([[-1, 1, 0], [0, -1, 1], [1e-100, 0, -1e-100]], [2, 1]),
+        bm.PhaseType([1, 1e-100], [[-1, 1e-100], [0, -1]]),
+        bm.HiddenChain(fit.model, bm.Poisson([1e-100, 3])),
+    ]
+    for shown in (fit.model, fit.summary(), (tmp_path / "fit.html").read_text(), *others):
+        assert not re.search(r"\de[-+]([2-9]|\d\d)\d", str(shown))

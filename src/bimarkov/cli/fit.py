@@ -19,7 +19,7 @@ from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.fitting.starts import FAMILIES
 from bimarkov.io.model_files import to_document
 from bimarkov.models import checks
-from bimarkov.report.text import describe_fit
+from bimarkov.report.fits import describe_fit
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from bimarkov.cli.flags import AS_FOUND, Files, Json, ModelFile, Switch, TableFl
 from bimarkov.cli.inputs import load_process, read_files
 from bimarkov.cli.outputs import print_json
 from bimarkov.data.records import as_records
+from bimarkov.report.fits import describe_score
 from bimarkov.report.tables import arrays
-from bimarkov.report.text import describe_score
 
 
 def score(

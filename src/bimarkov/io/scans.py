@@ -18,6 +18,7 @@ from bimarkov.io.typed_table import Typed
 from bimarkov.words import counted
 
 SIGNATURE = re.compile(rb"\W*\d{4}-\d\d-\d\d, +\d\d:\d\d:\d\d(?:\.\d+)?, +\d+, +\d+, +\d+\.\d+, +\d+, ")
+HIGHEST = 1e15  # Hz
 MOST_FILLED = 10  # absent hops may make the scan at most this many times larger than what the file holds
 
 
@@ -43,7 +44,7 @@ def parse_hop(line: str) -> Hop:
     # An empty bin is printed as -inf or nan, or by Windows as -1.#J.
     numbers = np.array([math.nan if "#" in cell or "nan" in cell else float(cell) for cell in cells])
     (low, high, step, _), power = numbers[:4], np.where(np.isfinite(numbers[4:]), numbers[4:], np.nan)
-    if not (np.isfinite(numbers[:4]).all() and step > 0):
+    if not (np.all(np.abs(numbers[:4]) < HIGHEST) and step > 1 / HIGHEST):
         raise ValueError("it has no range of frequencies")
     if len(power) > max((high - low) / step + 0.5, 1) and np.array_equal(power[-1], power[-2], equal_nan=True):
         power = power[:-1]  # rtl_power prints the last bin twice

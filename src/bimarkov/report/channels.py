@@ -6,7 +6,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.models.channels import Brownian, Categorical, Channel, Gaussian, Poisson
-from bimarkov.report.tables import WIDEST_MATRIX, matrix, number, numbers, shares, table
+from bimarkov.report.tables import WIDEST_MATRIX, matrix, number, numbers, pruned, shares, table
 from bimarkov.words import counted, printable
 
 
@@ -27,7 +27,7 @@ def channel_sections(channel: Channel, heading: str, names: list[str]) -> Iterat
 
 def _columns(channel: Channel) -> dict[str, list[str]]:
     if isinstance(channel, Poisson):
-        return {"mean count": numbers(channel.rates)}
+        return {"mean count": numbers(pruned(channel.rates, 1.0))}
     if isinstance(channel, Brownian):
         return {"signal": numbers(channel.levels), "beta": numbers([channel.beta] * len(channel))}
     if isinstance(channel, Categorical):

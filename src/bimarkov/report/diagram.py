@@ -17,9 +17,9 @@ from bimarkov.models.levels import level_of_states
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.report.chart import COLOURS
 from bimarkov.report.markup import tag
-from bimarkov.report.tables import number, shares
-from bimarkov.report.text import state_names
-from bimarkov.words import shortened
+from bimarkov.report.tables import number, pruned, share
+from bimarkov.report.text import state_names, visible
+from bimarkov.words import counted, shortened
 
 MOST_STATES, MOST_ARROWS, MOST_LABELS = 10, 30, 14
 FAINT = 1e-4  # a move with less than this share of its state's total is left out
@@ -31,18 +31,16 @@ ALONG = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8])  # where on its arrow a la
 def diagram(model: Any) -> Element:
     """The busiest states and moves, with a caption that says what was left out."""
     chain = model.chain if isinstance(model, HiddenChain) else model
-    moves = hollow(chain.moves[0] if isinstance(chain, PhaseType) else chain.links)
+    moves = visible(chain, hollow(chain.moves[0] if isinstance(chain, PhaseType) else chain.links))
     law = stationary(hollow(chain.links))
     weights = np.ones(len(moves)) if law is None else law
     shown = np.sort(np.argsort(-weights, kind="stable")[:MOST_STATES])
-    flows = ((weights[:, None] + 1e-9) * moves * (moves > FAINT * moves.sum(axis=1, keepdims=True)))[
-        np.ix_(shown, shown)
-    ]
+    is_clear = moves > FAINT * moves.sum(axis=1, keepdims=True)
+    flows = ((weights[:, None] + 1e-9) * moves * is_clear)[np.ix_(shown, shown)]
     arrows = [divmod(int(k), len(shown)) for k in np.argsort(-flows, axis=None)[:MOST_ARROWS] if flows.flat[k]]
     # Points are complex numbers, with the first state on the left.
-    places = (
-        -RING * np.exp(2j * np.pi * (np.arange(len(shown)) + 0.5 * (len(shown) == 4)) / len(shown)) * (len(shown) > 1)
-    )
+    turns = (np.arange(len(shown)) + 0.5 * (len(shown) == 4)) / len(shown)
+    places = -RING * np.exp(2j * np.pi * turns) * (len(shown) > 1)
     lines, labels, taken = [], [], list(places)
     for i, j in arrows:
         line, spots = _arrow(places[i], places[j], max(1, 3.5 + np.log10(flows[i, j] / flows.max())))
@@ -62,10 +60,9 @@ def diagram(model: Any) -> Element:
     )
     caption = f"Arrows are {'chances in a step' if isinstance(chain, DiscreteChain) else 'rates'}, thicker for moves "
     caption += "made more often." + " Percentages are shares of time." * (law is not None)
-    if len(shown) < len(moves) or len(arrows) < np.count_nonzero(moves):
-        caption += (
-            f" Shown: {len(shown)} of {len(moves)} states and {len(arrows)} of {np.count_nonzero(moves):,} moves."
-        )
+    count = int(np.count_nonzero(moves))
+    if len(shown) < len(moves) or len(arrows) < count:
+        caption += f" Shown: {len(shown)} of {len(moves)} states and {len(arrows)} of {counted(count, 'move')}."
     return tag("figure", drawing, tag("figcaption", caption), class_="diagram")
 
 
@@ -97,13 +94,13 @@ def _clearest(spots: Any, taken: list[complex]) -> complex:
 
 
 def _node(model: Any, state: int, place: complex, law: Floats | None) -> Iterator[Element]:
-    group = level_of_states(model.phases)[state] if len(model.phases) > 1 else state
-    colour = COLOURS[(group if isinstance(model, HiddenChain) else state) % len(COLOURS)]
+    by_level = isinstance(model, HiddenChain) and len(model.phases) > 1
+    colour = COLOURS[(level_of_states(model.phases)[state] if by_level else state) % len(COLOURS)]
     name = state_names(model)[state]
     circle = tag("circle", tag("title", shortened(name)), cx=float(place.real), cy=float(place.imag), r=NODE)
     yield tag("g", circle, fill=colour, stroke=colour, class_="state")
     yield _text(name if len(name) <= 6 else f"{name[:3]}…{name[-2:]}", place, "name")
-    notes = [*_notes(model, state), *([] if law is None else shares([law[state]]))]
+    notes = [*_notes(model, state), *([] if law is None else [share(law[state])])]
     first = -NODE - 14 * len(notes) + 4 if place.imag < -1 else NODE + 11
     for line, note in enumerate(notes):
         yield _text(note, place + 0.1 * place.real + 1j * (first + 14 * line), "note")
@@ -111,9 +108,10 @@ def _node(model: Any, state: int, place: complex, law: Floats | None) -> Iterato
 
 def _notes(model: Any, state: int) -> list[str]:
     if isinstance(model, ArrivalModel):
-        return [f"rate {number(model.event_rates[state])}"]
+        return [f"rate {number(visible(model, model.event_rates)[state])}"]
     if isinstance(model, PhaseType):
-        return [f"start {model.alpha[state]:.2g}, exit {model.exits[state]:.3g}"]
+        return [f"start {pruned(model.alpha, 1.0)[state]:.2g}, exit {visible(model, model.exits)[state]:.3g}"]
     if isinstance(model, HiddenChain) and isinstance(model.channel, Gaussian | Poisson):
-        return [f"mean {number(model.channel.ranks()[model.laws[state]])}"]
+        means = pruned(model.channel.rates, 1.0) if isinstance(model.channel, Poisson) else model.channel.ranks()
+        return [f"mean {number(means[model.laws[state]])}"]
     return []

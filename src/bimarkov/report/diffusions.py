@@ -40,7 +40,7 @@ def plot_posterior(posterior: Posterior, function: Callable[..., Any] | None, ax
     for k, (mean, (low, high)) in enumerate(zip(means, bands, strict=True)):
         colour, name = COLOURS[k % len(COLOURS)], "mean" if len(means) == 1 else f"mean of component {k}"
         marks.append(Mark("line", posterior.times, mean, colour, name))
-        marks.append(Mark("area", posterior.times, high, colour, "95% interval" * (k == 0), low, 0.2))
-    ax = draw(Chart("", "", "time", "", marks), ax)
+        marks.append(Mark("area", posterior.times, high, colour, "95% interval" * (k == 0), base=low, opacity=0.2))
+    ax = draw(Chart("", "time", "", marks), ax)
     ax.set_ylabel(label, parse_math=False)
     return ax

@@ -35,7 +35,7 @@ def _histogram(name: str, durations: Floats, low: float, high: float, laws: dict
     for label, law in laws.items():
         expected = len(durations) * width * times * law.pdf(times) / (law.sf(low) - law.sf(high))
         marks.append(Mark("line", times * MS, expected, MODEL if label == "fitted" else GREY, label))
-    return Chart(name, "", "duration (ms)", "count in a bin", marks, x_log=True)
+    return Chart(name, "duration (ms)", "count in a bin", marks, x_log=True)
 
 
 def _of_periods(patch: Patch, result: MechanismFit | None) -> Iterator[Chart]:
@@ -46,10 +46,9 @@ def _of_periods(patch: Patch, result: MechanismFit | None) -> Iterator[Chart]:
         if chain and dead_time and patch.channels == 1:
             laws = {"fitted": chain.apparent_dwell(level, dead_time), "with none missed": laws["fitted"]}
         high = (name == "shut" and patch.critical_time) or np.inf
+        heading = f"{name} periods of one channel" if level and patch.channels > 1 else f"{name} periods"
         if (durations := patch.durations(level)).any():
-            yield _histogram(
-                f"{name} periods{' of one channel' * (level and patch.channels > 1)}", durations, dead_time, high, laws
-            )
+            yield _histogram(heading, durations, dead_time, high, laws)
     if patch.critical_time and patch.ends == "chs":
         laws = {"with none missed": kinetics.bursts().length} if kinetics else {}
         yield _histogram("burst lengths", patch.group_lengths, dead_time, np.inf, laws)
@@ -62,18 +61,14 @@ def _of_current(patch: Patch) -> Iterator[Chart]:
     times = shown * ideal.dt * MS
     path = Mark("line", times, ideal.currents[ideal.levels[0][shown]], MODEL, "idealised")
     yield Chart(
-        "current", "", "time (ms)", "current", [Mark("line", times, samples[shown], DATA, "data", 0, 0.5), path]
+        "current", "time (ms)", "current", [Mark("line", times, samples[shown], DATA, "data", opacity=0.5), path]
     )
     counts, edges = np.histogram(samples[np.isfinite(samples)], MOST_BINS)
     x = np.linspace(edges[0], edges[-1], 300)
     weights = np.bincount(np.concatenate(ideal.levels), minlength=len(ideal.noise)) / ideal.noise / np.sqrt(2 * np.pi)
     expected = np.exp(-0.5 * ((x[:, None] - ideal.currents) / ideal.noise) ** 2) @ weights * (edges[1] - edges[0])
     yield Chart(
-        "all points",
-        "",
-        "current",
-        "count in a bin",
-        [bars(edges, counts), Mark("line", x, expected, MODEL, "levels")],
+        "all points", "current", "count in a bin", [bars(edges, counts), Mark("line", x, expected, MODEL, "levels")]
     )
 
 
@@ -97,9 +92,8 @@ def figure(subject: MechanismFit | Patch | Sequence[Patch]) -> Figure:
             if chart.y_label.startswith("count"):
                 top = 2 * float(chart.marks[0].y.max())
                 axes.set_yscale("function", functions=(lambda y: np.sqrt(np.abs(y)), np.square))
-                axes.set(
-                    ylim=(0, top), yticks=np.unique([float(f"{top * k:.1g}") for k in (0, 0.02, 0.1, 0.3, 0.7)]).round()
-                )
+                ticks = np.unique([float(f"{top * k:.1g}") for k in (0, 0.02, 0.1, 0.3, 0.7)]).round()
+                axes.set(ylim=(0, top), yticks=ticks)
     return page
 
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from bimarkov.applications.ion_channels import MechanismFit, Patch
 from bimarkov.models.missed.laws import Components
-from bimarkov.report.review import estimate_columns
-from bimarkov.report.tables import number, shares, table
-from bimarkov.report.text import describe_ending, describe_score
+from bimarkov.report.fits import describe_ending, describe_score, estimate_columns
+from bimarkov.report.tables import number, share, table
 from bimarkov.words import counted, shortened
 
 MS = 1e3
@@ -44,8 +43,8 @@ def findings(patch: Patch, result: MechanismFit | None = None) -> dict[str, Any]
     times = [patch.durations(level) for level in range(patch.channels + 1)]
     found["periods"] = [{"count": len(each), "mean": each.mean() if len(each) else None} for each in times]
     totals = np.array([each.sum() for each in times])
-    share = totals @ np.arange(len(totals)) / (totals.sum() or np.nan) / patch.channels
-    found["observed_open_probability"] = patch.idealisation.open_probability if patch.is_raw else share
+    busy = totals @ np.arange(len(totals)) / (totals.sum() or np.nan) / patch.channels
+    found["observed_open_probability"] = patch.idealisation.open_probability if patch.is_raw else busy
     if len(lengths := patch.group_lengths):
         found["groups"] = {"count": len(lengths), "mean_length": lengths.mean(), "critical_time": patch.critical_time}
     if result:
@@ -65,12 +64,20 @@ def title(patch: Patch) -> str:
     return shortened(patch.name, 60) + (f" at {number(patch.concentration * 1e6)} µM" if patch.concentration else "")
 
 
-def _component_columns(components: list[dict[str, float]]) -> list[list[str]]:
+def _time_constants(name: str, true: list[dict[str, float]], apparent: list[dict[str, float]] | None) -> str:
+    columns = _component_columns(true, f"{name} time constant (ms)", "area")
+    if apparent:
+        columns |= _component_columns(apparent, "apparent (ms)", "its area")
+    rows = max(map(len, columns.values()))  # modes that die within the dead time have no apparent component
+    return table({heading: [""] * (rows - len(cells)) + cells for heading, cells in columns.items()})
+
+
+def _component_columns(components: list[dict[str, float]], time: str, area: str) -> dict[str, list[str]]:
     beats = [f", at {number(each['frequency'])} Hz" if each["frequency"] else "" for each in components]
-    return [
-        [number(each["time_constant"] * MS) + beat for each, beat in zip(components, beats, strict=True)],
-        ["undefined" if np.isnan(each["area"]) else f"{100 * each['area']:.3g}%" for each in components],
-    ]
+    return {
+        time: [number(each["time_constant"] * MS) + beat for each, beat in zip(components, beats, strict=True)],
+        area: ["undefined" if np.isnan(each["area"]) else f"{100 * each['area']:.3g}%" for each in components],
+    }
 
 
 def _describe_patch(patch: Patch, result: MechanismFit | None) -> str:
@@ -90,21 +97,11 @@ def _describe_patch(patch: Patch, result: MechanismFit | None) -> str:
         name = "shut" if not level else "open" if patch.channels == 1 else f"{level}-open"
         mean = f" of mean {each['mean'] * MS:.6g} ms" if each["count"] else ""
         lines.append(f"{counted(each['count'], name + ' period')}{mean}.")
-    lines.append(
-        f"Open for {shares([found['observed_open_probability']])[0]} of the time{', each' * (patch.channels > 1)}."
-    )
+    lines.append(f"Open for {share(found['observed_open_probability'])} of the time{', each' * (patch.channels > 1)}.")
     if result:
-        _, value, error, *_ = found["open_probability"].values()
+        value, error = (found["open_probability"][field] for field in ("value", "standard_error"))
         lines.append(f"The mechanism's open probability is {number(value)}{f' ± {error:.2g}' * (error > 0)}.")
-        for name in LEVELS:
-            columns = dict(
-                zip((f"{name} time constant (ms)", "area"), _component_columns(found[f"{name}_times"]), strict=True)
-            )
-            if apparent := found.get(f"apparent_{name}_times"):  # modes that die within the dead time are missing
-                gap = [""] * (len(columns["area"]) - len(apparent))
-                columns = {key: [""] * (len(apparent) - len(cells)) + cells for key, cells in columns.items()}
-                columns["apparent (ms)"], columns["its area"] = (gap + cells for cells in _component_columns(apparent))
-            lines.append(table(columns))
+        lines += [_time_constants(name, found[f"{name}_times"], found.get(f"apparent_{name}_times")) for name in LEVELS]
     if bursts := found.get("bursts"):
         lines.append(
             f"Bursts, which end in {shortened(' or '.join(bursts['between']), 60)}: mean length "

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
+from bimarkov.report.tables import TitledTable
 from bimarkov.words import counted
 
 MOST_ROWS = 300
@@ -26,7 +27,7 @@ def html(element: Element) -> str:
     return tostring(element, encoding="unicode", method="html")
 
 
-def html_table(columns: Mapping[str, Sequence[str]]) -> Element:
+def _table(columns: Mapping[str, Sequence[str]]) -> Element:
     """Columns under their names, cut short after `MOST_ROWS`, in a box that scrolls if it is too narrow."""
     rows = list(zip(*columns.values(), strict=True))
     body = [tag("tr", *(tag("td", cell) for cell in row)) for row in rows[:MOST_ROWS]]
@@ -34,6 +35,11 @@ def html_table(columns: Mapping[str, Sequence[str]]) -> Element:
         body.append(tag("tr", tag("td", f"and {counted(left_out, 'more row')}", colspan=len(columns))))
     head = tag("thead", tag("tr", *(tag("th", name, scope="col") for name in columns)))
     return tag("div", tag("table", head, tag("tbody", *body)), class_="scrolls")
+
+
+def titled(shown: TitledTable, heading: str = "h4") -> Element:
+    note = tag("p", shown.note, class_="aside") if shown.note else None
+    return tag("section", tag(heading, shown.title), _table(shown.columns), note)
 
 
 def paragraphs(lines: Iterable[str]) -> list[Element]:

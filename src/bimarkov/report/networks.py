@@ -9,7 +9,8 @@ from bimarkov.applications.networks import DelayModel, LossModel, Probes, Profil
 from bimarkov.arrays import Floats
 from bimarkov.data.dwells import Dwells
 from bimarkov.report.chart import COLOURS, DATA, GREY, MODEL, Chart, Mark
-from bimarkov.report.tables import number, numbers, shares, table
+from bimarkov.report.tables import number, numbers, share, shares, table
+from bimarkov.report.text import mean_stays
 from bimarkov.words import counted
 
 MS, PROBES_SHOWN = 1000, 600
@@ -17,17 +18,15 @@ MS, PROBES_SHOWN = 1000, 600
 
 def describe_loss(loss: LossModel, emulated: LossModel) -> str:
     """`emulated` is the model of at most two states that goes to netem."""
-    bursts, P = loss.bursts, loss.model.P
-    with np.errstate(divide="ignore"):
-        stays = 1 / (1 - P.diagonal())
+    bursts, count = loss.bursts, len(loss.chances)
     states = {
-        "state": numbers(range(len(P))),
+        "state": numbers(range(count)),
         "share": shares(loss.model.stationary),
         "loss": shares(loss.chances.round(8)),
-        "mean stay, packets": numbers(stays),
+        "mean stay, packets": mean_stays(loss.model),
     }
     lines = [
-        f"Loss: {shares([loss.rate])[0]} of packets in the long run, with {counted(len(P), 'state')}",
+        f"Loss: {share(loss.rate)} of packets in the long run, with {counted(count, 'state')}",
         table(states),
         f"Bursts lose {number(bursts.mean())} packets on average, and 99% lose at most {bursts.ppf(0.99):,.0f}.",
         f"Between them {number(loss.runs.mean())} are delivered on average.",
@@ -37,10 +36,9 @@ def describe_loss(loss: LossModel, emulated: LossModel) -> str:
 
 
 def describe_delay(delay: DelayModel, probes: Probes, horizons: Floats) -> str:
-    law, leaving = delay.model.stationary, delay.model.links.sum(axis=1) - delay.model.links.diagonal()
+    law = delay.model.stationary
     names = [*(f"≤ {edge:.4g}" for edge in delay.edges), "longer", "lost"]
-    with np.errstate(divide="ignore"):
-        states = {"state": numbers(range(len(law))), "share": shares(law), "mean stay, s": numbers(1 / leaving)}
+    states = {"state": numbers(range(len(law))), "share": shares(law), "mean stay, s": mean_stays(delay.model)}
     bands = {name: shares(column) for name, column in zip(names, delay.bands.round(4).T, strict=True)}
     ahead = {
         "seconds ahead": [*numbers(horizons), "long run"],
@@ -56,7 +54,7 @@ def probe_charts(probes: Probes, loss: LossModel | None, delay: DelayModel | Non
     times, delays, lost = probes.times[-PROBES_SHOWN:], probes.delays[-PROBES_SHOWN:], probes.lost[-PROBES_SHOWN:]
     top = np.full(lost.sum(), 1.05 * np.nanmax(delays, initial=1))
     marks = [Mark("dots", times, delays, DATA, "reply"), Mark("dots", times[lost], top, MODEL, "lost")]
-    charts = [Chart("The last probes", "", "time, s", "delay, ms", marks)]
+    charts = [Chart("The last probes", "time, s", "delay, ms", marks)]
     if delay:
         seconds = probes.times[-1] / len(probes) * np.geomspace(0.1, 1000, 60)
         usual = 0 * seconds + delay.model.stationary @ delay.congestion
@@ -64,7 +62,7 @@ def probe_charts(probes: Probes, loss: LossModel | None, delay: DelayModel | Non
             Mark("line", seconds, delay.congestion_ahead(probes, seconds), MODEL, "after the last probe"),
             Mark("line", seconds, usual, GREY, "long run"),
         ]
-        charts.append(Chart(f"Loss, or delay over {delay.above:.4g} ms", "", "seconds ahead", "chance", marks, True))
+        charts.append(Chart(f"Loss, or delay over {delay.above:.4g} ms", "seconds ahead", "chance", marks, x_log=True))
     if loss:
         runs = Dwells.merged(probes.lost.astype(np.int64), np.ones(len(probes)))
         for level, title, law, chance in (
@@ -74,18 +72,13 @@ def probe_charts(probes: Probes, loss: LossModel | None, delay: DelayModel | Non
             lengths, counts = np.unique(runs.durations[runs.levels == level], return_counts=True)
             seen = np.cumsum(counts[::-1])[::-1] / counts.sum()
             independent = chance ** (lengths - 1)
+            independent[independent <= seen[-1] / 100] = np.nan
             marks = [
                 Mark("dots", lengths, seen, DATA, "data"),
                 Mark("line", lengths, law.sf(lengths - 1), MODEL, "model"),
-                Mark(
-                    "line",
-                    lengths,
-                    np.where(independent > seen[-1] / 100, independent, np.nan),
-                    GREY,
-                    "independent loss",
-                ),
+                Mark("line", lengths, independent, GREY, "independent loss"),
             ]
-            charts.append(Chart(f"{title} in a row", "", "packets", "share at least so long", marks, y_log=True))
+            charts.append(Chart(f"{title} in a row", "packets", "share at least so long", marks, y_log=True))
     return charts
 
 
@@ -117,8 +110,15 @@ def traffic_charts(profiles: Mapping[str, Profile]) -> list[Chart]:
         ]
 
     return [
-        Chart("Packets in a window", "", "window, s", "variance / mean", marks("windows", "dispersion"), True, True),
-        Chart("Autocorrelation of gaps", "", "lag", "correlation", marks("lags", "correlations"), True),
-        Chart("Mean wait in a queue", "", "load", "ms", marks("loads", "mean_delays", MS), y_log=True),
-        Chart("99th percentile of the wait", "", "load", "ms", marks("loads", "tail_delays", MS), y_log=True),
+        Chart(
+            "Packets in a window",
+            "window, s",
+            "variance / mean",
+            marks("windows", "dispersion"),
+            x_log=True,
+            y_log=True,
+        ),
+        Chart("Autocorrelation of gaps", "lag", "correlation", marks("lags", "correlations"), x_log=True),
+        Chart("Mean wait in a queue", "load", "ms", marks("loads", "mean_delays", MS), y_log=True),
+        Chart("99th percentile of the wait", "load", "ms", marks("loads", "tail_delays", MS), y_log=True),
     ]

@@ -1,25 +1,25 @@
 """A fit as one HTML page, with no script and nothing to fetch. Its size does not depend on the records' length."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.resources import files
+from itertools import chain, islice
 from xml.etree.ElementTree import Element
 
 from bimarkov.analysis.comparison import Comparison
 from bimarkov.errors import InputError
 from bimarkov.fitting.result import Fit
 from bimarkov.io.atomic import replacing
-from bimarkov.report import charts
+from bimarkov.report import diagnostics
 from bimarkov.report.chart import Chart
 from bimarkov.report.diagram import diagram
-from bimarkov.report.markup import html, paragraphs, tag
+from bimarkov.report.markup import html, paragraphs, tag, titled
 from bimarkov.report.review import Review
-from bimarkov.report.summary import titled
 from bimarkov.report.svg import figure
 from bimarkov.report.text import describe
-from bimarkov.words import counted, shortened
+from bimarkov.words import shortened
 
 MOST_LEVELS, MOST_CONDITIONS, MOST_LINES, LONGEST_LINE, LONGEST_TEXT = 6, 8, 20, 2000, 50_000
 FEWEST_STAYS = 20  # a histogram of fewer would mislead
@@ -41,63 +41,54 @@ def _page(review: Review, title: str | None, notes: Sequence[str]) -> Element:
         tag("title", f"{name}: {review.title}" if name else review.title),
         tag("style", files(__package__).joinpath("page.css").read_text(encoding="utf-8")),
     )
-    grade, headline, reasons = review.verdict
-    shown = list(review.comparisons.items())[:MOST_CONDITIONS]
-    lines = [shortened(note, LONGEST_LINE) for note in notes] + [
-        f"{record!r}." for record in review.fit.records[:MOST_LINES]
-    ]
+    verdict, shown = review.verdict, dict(islice(review.comparisons.items(), MOST_CONDITIONS))
+    estimates = tag("div", *(titled(each, "h2") for each in review.estimates))
+    states = tag("section", tag("h2", f"States{shortened(next(iter(shown)), 100)}"), diagram(review.fit.model))
+    ending = tag("section", tag("h2", "The fit"), *_lines(" ".join(line.split()) for line in review.ending))
     body = tag(
         "main",
         tag("header", tag("p", name, class_="aside") if name else None, tag("h1", review.title)),
-        tag("section", tag("h2", headline), *paragraphs(reasons), class_=f"verdict {grade}"),
-        tag(
-            "div",
-            tag("div", *(titled(each, "h2") for each in review.estimates)),
-            tag("section", tag("h2", f"States{shortened(shown[0][0], 100)}"), diagram(review.fit.model)),
-            class_="beside",
-        ),
+        tag("section", tag("h2", verdict.headline), *paragraphs(verdict.reasons), class_=f"verdict {verdict.grade}"),
+        tag("div", estimates, states, class_="beside"),
         *(titled(each, "h2") for each in review.orders),
-        *(_plots(condition, both, review) for condition, both in shown),
-        tag("p", f"Only the first {len(shown)} conditions are plotted.")
-        if len(review.comparisons) > len(shown)
-        else None,
-        tag(
-            "div",
-            titled(review.checks, "h2"),
-            tag(
-                "section",
-                tag("h2", "The fit"),
-                *paragraphs(shortened(" ".join(line.split()), LONGEST_LINE) for line in review.ending[:MOST_LINES]),
-            ),
-            class_="beside",
-        ),
-        tag(
-            "section",
-            tag("h2", "How the data were read"),
-            *paragraphs(lines[:MOST_LINES]),
-            tag("p", f"{counted(len(review.fit.records), 'record')} in all.") if len(review.fit.records) > 1 else None,
-        ),
+        *(_plots(condition, comparison, review) for condition, comparison in shown.items()),
+        tag("p", f"Only the first {len(shown)} conditions are plotted.") if shown != review.comparisons else None,
+        tag("div", titled(review.checks, "h2"), ending, class_="beside"),
+        _reading(review.fit, notes),
         tag("details", tag("summary", "The model in tables"), tag("pre", describe(review.fit.model)[:LONGEST_TEXT])),
     )
     return tag("html", head, tag("body", body), lang="en")
 
 
-def _plots(condition: str, both: Comparison, review: Review) -> Element:
+def _lines(lines: Iterable[str]) -> list[Element]:
+    return paragraphs(shortened(line, LONGEST_LINE) for line in islice(lines, MOST_LINES))
+
+
+def _reading(fit: Fit, notes: Sequence[str]) -> Element:
+    lines = _lines(chain(notes, (f"{record!r}." for record in fit.records)))
+    total = tag("p", f"{len(fit.records):,} records in all.") if len(fit.records) > 1 else None
+    return tag("section", tag("h2", "How the data were read"), *lines, total)
+
+
+def _plots(condition: str, comparison: Comparison, review: Review) -> Element:
     figures = []
-    for chart in _charts(both):
+    for chart in _charts(comparison):
         with suppress(InputError):  # this plot has no meaning for these data
             figures.append(figure(chart()))
     heading = tag("h2", f"Data against model{shortened(condition, 100)}")
     return tag("section", heading, *paragraphs(review.coverage), tag("div", *figures, class_="plots"))
 
 
-def _charts(both: Comparison) -> Iterator[Callable[[], Chart]]:
-    worst = [check.part for check in both.residuals.test().checks[:1] if check.p_value < 0.01]
-    for part in dict.fromkeys([next(iter(both.residuals.parts)), *worst]):
-        yield partial(charts.residuals, both, part)
-    yield partial(charts.values, both)
-    for level in sorted(both.busiest_levels(FEWEST_STAYS)[:MOST_LEVELS], key=both.model.labels.index):
-        yield partial(charts.dwells, both, level)
-    yield from (partial(chart, both) for chart in (charts.autocorrelation, charts.dispersion, charts.decoded))
-    if sum(map(len, both.records)) > 2 * charts.SHOWN and len(both.model.links) > 1:
-        yield partial(charts.shares, both)
+def _charts(comparison: Comparison) -> Iterator[Callable[[], Chart]]:
+    worst = [check.part for check in comparison.residuals.test().checks[:1] if check.p_value < 0.01]
+    for part in dict.fromkeys([next(iter(comparison.residuals.parts)), *worst]):
+        yield partial(diagnostics.residuals, comparison, part)
+    yield partial(diagnostics.values, comparison)
+    for level in sorted(comparison.busiest_levels(FEWEST_STAYS)[:MOST_LEVELS], key=comparison.model.labels.index):
+        yield partial(diagnostics.dwells, comparison, level)
+    yield from (
+        partial(chart, comparison)
+        for chart in (diagnostics.autocorrelation, diagnostics.dispersion, diagnostics.decoded)
+    )
+    if sum(map(len, comparison.records)) > 2 * diagnostics.SHOWN and len(comparison.model.links) > 1:
+        yield partial(diagnostics.shares, comparison)

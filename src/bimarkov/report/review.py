@@ -14,23 +14,23 @@ from bimarkov.errors import ConvergenceWarning, InputError
 from bimarkov.fitting.excerpts import excerpts
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.uncertainty.estimates import Estimate
-from bimarkov.report.tables import number
-from bimarkov.report.text import describe_ending, describe_score, order_columns, sections
+from bimarkov.report.fits import describe_ending, describe_score, estimate_columns, orders_table
+from bimarkov.report.tables import TitledTable
+from bimarkov.report.text import sections
 from bimarkov.report.verdict import Verdict, p_value, verdict
 from bimarkov.words import counted, shortened
 
 STRETCHES, STRETCH = 8, 2**14  # what is examined of data that are more than twice as long
 MOST_WITH_ERRORS = 400  # parameters; each costs two sweeps
 MOST_IN_ORDER = 20  # in a longer table, the rows with intervals go first
-WITHOUT_INTERVAL = {"fixed": "fixed", "boundary": "on a boundary", "unidentified": "not identified"}
 
 
-class Table(NamedTuple):
-    """Columns of text under their names."""
+class Estimates(NamedTuple):
+    """The parameters, the long-run quantities, and why they have no intervals if they have none."""
 
-    title: str
-    columns: dict[str, list[str]]
-    note: str = ""
+    parameters: list[Estimate]
+    quantities: list[Estimate]
+    excuse: str = ""
 
 
 class Review:
@@ -84,49 +84,44 @@ class Review:
         if self.fit.is_doubtful:
             grade = "bad" if grade == "bad" else "unsure"
             reasons = [*reasons, "One level may owe its place to a few samples that happen to lie close together."]
-        if unidentified := sum(each.status == "unidentified" for each in self._estimates[0]):
-            reasons = [
-                *reasons,
-                (
-                    f"The data cannot pin down {counted(unidentified, 'parameter')}: other values fit as well. "
-                    "Quote only what has an interval."
-                ),
-            ]
+        if unidentified := sum(each.status == "unidentified" for each in self._estimates.parameters):
+            doubt = f"The data cannot pin down {counted(unidentified, 'parameter')}: other values fit as well."
+            reasons = [*reasons, f"{doubt} Quote only what has an interval."]
         return Verdict(grade, headline, reasons)
 
     @cached_property
-    def _estimates(self) -> tuple[list[Estimate], list[Estimate], str]:
-        """The parameters, the long-run quantities, and why they have no intervals if they have none."""
+    def _estimates(self) -> Estimates:
         space, _, values = self.fit.setting
         if len(values) > MOST_WITH_ERRORS:
             reason = f"With over {MOST_WITH_ERRORS} parameters intervals are slow. Ask for them with fit.estimates()."
         else:
             try:
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the verdict says so
-                    return self.fit.estimates(), self.fit.quantities(), ""
+                    return Estimates(self.fit.estimates(), self.fit.quantities())
             except InputError as error:
                 reason = str(error)
         unknown = math.nan, math.nan, math.nan, ""
-        return [Estimate(name, value, *unknown) for name, value in zip(space.names, values, strict=True)], [], reason
+        bare = [Estimate(name, value, *unknown) for name, value in zip(space.names, values, strict=True)]
+        return Estimates(bare, [], reason)
 
     @property
-    def estimates(self) -> list[Table]:
+    def estimates(self) -> list[TitledTable]:
         parameters, quantities, reason = self._estimates
         if len(parameters) > MOST_IN_ORDER:
             parameters = sorted(parameters, key=lambda each: each.status != "estimated")
         tables = [
-            Table("Parameters", estimate_columns(parameters), reason),
-            Table("In the long run", estimate_columns(quantities)),
+            TitledTable("Parameters", estimate_columns(parameters), reason),
+            TitledTable("In the long run", estimate_columns(quantities)),
         ]
         return [table for table in tables if table.columns["name"]]
 
     @property
-    def orders(self) -> list[Table]:
+    def orders(self) -> list[TitledTable]:
         """The sizes that were tried, if BIC chose among some."""
-        return [Table("Choice of size", *order_columns(self.fit.orders))] if self.fit.orders else []
+        return [orders_table(self.fit.orders)] if self.fit.orders else []
 
     @property
-    def checks(self) -> Table:
+    def checks(self) -> TitledTable:
         checks = self.goodness.checks
         columns = {
             "residuals of": [check.part for check in checks],
@@ -134,41 +129,14 @@ class Review:
             "size": [f"{check.size:.2g}" for check in checks],
             "p": [p_value(check.p_value) for check in checks],
         }
-        return Table("Tests", columns, "The verdict allows for the number of tests.")
+        return TitledTable("Tests", columns, "The verdict allows for the number of tests.")
 
     @property
     def ending(self) -> list[str]:
         """The likelihood, the criteria, and how the fit ended."""
         fit = self.fit
         lines = [describe_score(fit.log_likelihood, fit.observations)]
-        if not self._estimates[2]:
+        if not self._estimates.excuse:
             count = counted(fit.parameter_count, "identifiable parameter")
             lines.append(f"AIC {fit.aic:,.2f}, BIC {fit.bic:,.2f}, with {count}.")
         return [*lines, *describe_ending(fit)]
-
-
-def estimate_columns(estimates: Sequence[Estimate]) -> dict[str, list[str]]:
-    return {
-        "name": [shortened(each.name, 100) for each in estimates],
-        "estimate": [_beside(each.value, each.standard_error) for each in estimates],
-        "std. error": [
-            _beside(each.standard_error, each.standard_error, 3) if each.standard_error > 0 else ""
-            for each in estimates
-        ],
-        "95% interval": [
-            f"{_beside(each.low, each.standard_error)} to {_beside(each.high, each.standard_error)}"
-            if each.status == "estimated"
-            else WITHOUT_INTERVAL.get(each.status, each.status)
-            for each in estimates
-        ],
-    }
-
-
-def _beside(value: float, error: float, digits: int = 4) -> str:
-    """A number with its usual digits, or as many more as it takes to show its error."""
-    if not math.isfinite(value):
-        return str(value)
-    if value and error > 0:
-        apart = math.floor(math.log10(abs(value))) - math.floor(math.log10(min(error, 1e300)))
-        digits = min(max(digits, apart + 2), 15)
-    return number(value) if 1000 <= abs(value) < 1e9 and error >= 10 else f"{value + 0.0:,.{digits}g}"

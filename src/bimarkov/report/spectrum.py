@@ -72,7 +72,7 @@ def curve_chart(curves: Mapping[str, Curve], title: str) -> Chart:
     marks = [
         Mark("line", rates, curve.error_at(rates), COLOURS[k], name) for k, (name, curve) in enumerate(curves.items())
     ]
-    return Chart(title, "", "false alarms, as a share of idle slots", "errors, as a share of all slots", marks)
+    return Chart(title, "false alarms, as a share of idle slots", "errors, as a share of all slots", marks)
 
 
 def channel_charts(sensor: Sensor, power: Floats, horizon: int) -> list[Chart]:
@@ -87,23 +87,18 @@ def channel_charts(sensor: Sensor, power: Floats, horizon: int) -> list[Chart]:
         Mark("line", slots, throughout, COLOURS[2], "throughout"),
     ]
     return [
-        Chart("The last readings", "", "slot", "power, dB", calls),
-        Chart("The chance of idle", "", "slot", "chance", chances),
+        Chart("The last readings", "slot", "power, dB", calls),
+        Chart("The chance of idle", "slot", "chance", chances),
     ]
 
 
 def bin_charts(bins: Mapping[float, Mapping[str, Any]]) -> list[Chart]:
     def marks(*names: str) -> list[Mark]:
-        x, columns = (
-            np.divide(list(bins), MEGA),
-            {name: np.array([each[name] for each in bins.values()]) for name in names},
-        )
-        return [
-            Mark("dots", x, y, COLOURS[k], name.removesuffix("_db").replace("_", " "))
-            for k, (name, y) in enumerate(columns.items())
-        ]
+        x, labels = np.divide(list(bins), MEGA), [name.removesuffix("_db").replace("_", " ") for name in names]
+        columns = np.array([[each[name] for each in bins.values()] for name in names])
+        return [Mark("dots", x, y, COLOURS[k], labels[k]) for k, y in enumerate(columns)]
 
     return [
-        Chart("The levels of each bin", "", "frequency, MHz", "power, dB", marks("quiet_db", "loud_db")),
-        Chart("The use of each bin", "", "frequency, MHz", "share or chance", marks("idle_ahead", "occupancy")),
+        Chart("The levels of each bin", "frequency, MHz", "power, dB", marks("quiet_db", "loud_db")),
+        Chart("The use of each bin", "frequency, MHz", "share or chance", marks("idle_ahead", "occupancy")),
     ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,20 @@ from bimarkov.words import counted
 MOST_ROWS = 40
 WIDEST_MATRIX = 10  # columns; a wider one becomes a list of its largest entries
 LISTED_ENTRIES = 20
+NEGLIGIBLE = 1e-20  # EM brings a move that was never seen ever nearer to zero, but not to it
+
+
+class TitledTable(NamedTuple):
+    """Columns of text under their names, and a note that may be empty."""
+
+    title: str
+    columns: dict[str, list[str]]
+    note: str = ""
+
+
+def pruned(values: Floats, scale: float) -> Floats:
+    """The values, with zero for those that are negligible beside `scale`."""
+    return np.where(np.abs(values) > NEGLIGIBLE * scale, values, 0.0)
 
 
 def number(value: float) -> str:
@@ -24,23 +39,27 @@ def numbers(values: Iterable[float]) -> list[str]:
     return [number(value) for value in values]
 
 
+def share(value: float) -> str:
+    """A percentage, with enough digits that only a negligible one shows as zero."""
+    return f"{100 * value:.1f}%" if value >= 0.01 else "0%" if value < NEGLIGIBLE else f"{100 * value:.2g}%"
+
+
 def shares(values: Iterable[float]) -> list[str]:
-    """Percentages, with enough digits that only zero shows as zero."""
-    return [f"{100 * value:.1f}%" if value >= 0.01 else f"{100 * value:.2g}%" for value in values]
+    return [share(value) for value in values]
 
 
 def table(columns: Mapping[str, Sequence[str]], most: int | None = MOST_ROWS) -> str:
     """Columns under their names, aligned to the right and cut short after `most` rows."""
     cells = [[name, *column[:most]] for name, column in columns.items()]
     widths = [max(map(len, column)) for column in cells]
-    lines = ["  " + "  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True)]
+    lines = ["  " + "  ".join(map(str.rjust, row, widths)).rstrip() for row in zip(*cells, strict=True)]
     left_out = max(map(len, columns.values())) - (len(lines) - 1)
     return "\n".join(lines + [f"  and {counted(left_out, 'more row')}"] * (left_out > 0))
 
 
 def matrix(title: str, values: Floats, names: Sequence[str]) -> str:
     """Rates or probabilities from each state to each, with a dot for zero. Empty if all are zero."""
-    values = np.where(np.abs(values) > 1e-60 * np.abs(values).max(), values, 0.0)  # EM stops just short of zero
+    values = pruned(values, np.abs(values).max())
     count = np.count_nonzero(values)
     if not count:
         return ""
@@ -53,7 +72,7 @@ def matrix(title: str, values: Floats, names: Sequence[str]) -> str:
     largest = np.argsort(-np.abs(values), axis=None, kind="stable")[: min(count, LISTED_ENTRIES)]
     sources, targets = np.unravel_index(np.sort(largest), values.shape)
     columns = {"from": [names[i] for i in sources], "to": [names[j] for j in targets]}
-    note = f": the largest {len(largest)} of {count:,}" * bool(count > len(largest))
+    note = f": the largest {len(largest)} of {count:,}" if count > len(largest) else ""
     return f"{title}{note}\n{table(columns | {'value': numbers(values[sources, targets])})}"
 
 

@@ -1,6 +1,5 @@
 """A model in words and tables: its rates, mean stays and shares of time. A family registers its own sections."""
 
-import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import singledispatch
@@ -11,8 +10,6 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary
 from bimarkov.errors import InputError
-from bimarkov.fitting.order.table import Orders
-from bimarkov.fitting.result import Fit
 from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel
 from bimarkov.models.base import Model
 from bimarkov.models.continuous import hollow
@@ -21,69 +18,16 @@ from bimarkov.models.described import Described
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.hidden import HiddenChain
-from bimarkov.models.levels import level_of_states
+from bimarkov.models.levels import level_of_states, same_level
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.report.channels import channel_sections
-from bimarkov.report.tables import matrix, number, numbers, shares, table
+from bimarkov.report.tables import matrix, number, numbers, pruned, shares, table
 from bimarkov.words import counted, printable
 
 
 def describe(model: Described) -> str:
     """What `print(model)` shows."""
     return "\n\n".join(filter(None, sections(model)))
-
-
-def describe_fit(fit: Fit) -> str:
-    """The fitted model, its likelihood, and how the fit ended."""
-    lines = [describe_score(fit.log_likelihood, fit.observations), *describe_ending(fit)]
-    return "\n\n".join([describe(fit.model), *([describe_orders(fit.orders)] if fit.orders else []), "\n".join(lines)])
-
-
-def describe_ending(fit: Fit) -> list[str]:
-    """Why the fit stopped, and what it discarded or set aside."""
-    lines = [
-        f"{fit.reason[0].upper()}{fit.reason[1:]}.",
-        f"{counted(fit.starts, 'start')}; {counted(fit.iterations, 'iteration')} on the whole data.",
-    ]
-    if fit.discarded:
-        lines.append(f"Discarded {counted(len(fit.discarded), 'start')}. The last: {printable(fit.discarded[-1])}")
-    several = isinstance(fit.set_aside, list)
-    for record, indices in enumerate(fit.set_aside if several else [fit.set_aside]):
-        if len(indices):
-            listing = f"Wild samples treated as missing{f' in record {record}' * several}, by index from 0: "
-            lines.append(textwrap.fill(listing + ", ".join(map(str, indices)) + ".", 100))
-    return lines
-
-
-def describe_orders(orders: Orders) -> str:
-    """The sizes that were tried, and which of them BIC chose."""
-    columns, note = order_columns(orders)
-    return "\n".join([*(line.rstrip() for line in table(columns, None).splitlines()), *filter(None, [note])])
-
-
-def order_columns(orders: Orders) -> tuple[dict[str, list[str]], str]:
-    """The table of sizes, and a note on it that may be empty."""
-    best, columns = orders.best, {}
-    for name in ("levels", "phases", "parameters"):
-        if getattr(best, name) is not None:
-            columns[name] = [str(getattr(row, name)) for row in orders]
-    for name, title in {"log_likelihood": "log-likelihood", "aic": "AIC", "bic": "BIC", "held_out": "held out"}.items():
-        if getattr(best, name) is not None:
-            columns[title] = [f"{getattr(row, name):,.2f}" for row in orders]
-    columns[""] = ["chosen" if row is best else _caveat(row.fit) for row in orders]
-    if len(orders) > 1 and best.parameters == max(row.parameters for row in orders):
-        return columns, "BIC was still falling at the largest size tried. A range of larger sizes may do better."
-    return columns, ""
-
-
-def _caveat(fit: Fit) -> str:
-    return "doubtful" if fit.is_doubtful else "" if fit.converged else "cut short"
-
-
-def describe_score(log_likelihood: float, observations: int) -> str:
-    """A log-likelihood, in all and for each observation."""
-    each = f" ({log_likelihood / observations:.6g} each)" if observations else ""
-    return f"Log-likelihood {log_likelihood:,.4f} on {counted(observations, 'observation')}{each}."
 
 
 def state_names(model: Any) -> list[str]:
@@ -94,6 +38,21 @@ def state_names(model: Any) -> list[str]:
     return [printable(label) + f":{phase}" * (max(model.phases) > 1) for label, phase in pairs]
 
 
+def state_heading(model: Any) -> str:
+    """What those names are."""
+    return "phase" if len(model.phases) == 1 else "level:phase" if max(model.phases) > 1 else "level"
+
+
+def visible(chain: Any, moves: Floats) -> Floats:
+    """Some of a chain's rates or chances, without those that are negligible beside its largest."""
+    return pruned(moves, chain.links.max())
+
+
+def mean_stays(chain: Any) -> list[str]:
+    """Each state's. In discrete time a stay is in steps, and its mean is again one over the total of the moves away."""
+    return numbers(_ratio(1.0, visible(chain, hollow(chain.links)).sum(axis=1)))
+
+
 @singledispatch
 def sections(model: Described) -> Iterator[str]:
     """The paragraphs of a description, of which some may be empty."""
@@ -102,23 +61,25 @@ def sections(model: Described) -> Iterator[str]:
 
 @sections.register
 def _arrivals(model: ArrivalModel) -> Iterator[str]:
-    names, rates = state_names(model), model.event_rates
+    names, rates = state_names(model), visible(model, model.event_rates)
+    silent, seen = visible(model, model.moves[0]), visible(model, model.moves[1:].sum(axis=0))
     yield f"{type(model).__name__} with {counted(len(names), 'phase')}"
     columns = {"phase": names, "arrival rate" if isinstance(model, BMAP) else "event rate": numbers(rates)}
     if isinstance(model, BMAP):
-        batches = model.moves[1:].sum(axis=(0, 2))
+        batches = seen.sum(axis=1)
         columns["mean batch"] = [number(rate / n) if n else "." for rate, n in zip(rates, batches, strict=True)]
     yield table(columns | _stays(model, rates))
     if isinstance(model, MMPP):
-        yield matrix("Switching rates", model.moves[0], names)
+        yield matrix("Switching rates", silent, names)
     else:
-        yield matrix("Rates of moves without an event", model.moves[0], names)
-        yield matrix("Rates of moves with an event", model.moves[1:].sum(axis=0), names)
+        yield matrix("Rates of moves without an event", silent, names)
+        yield matrix("Rates of moves with an event", seen, names)
     with suppress(InputError, np.linalg.LinAlgError), np.errstate(all="ignore"):  # there may be no long run
-        yield (
-            f"Long run: {number(model.rate)} events per unit of time.\n"
-            f"Gaps: {_spread(model.dwell())}, lag-1 correlation {round(model.correlation(), 3) + 0.0:.3f}."
-        )
+        if visible(model, np.array(model.rate)):
+            yield (
+                f"Long run: {number(model.rate)} events per unit of time.\n"
+                f"Gaps: {_spread(model.dwell())}, lag-1 correlation {round(model.correlation(), 3) + 0.0:.3f}."
+            )
 
 
 @sections.register
@@ -132,17 +93,19 @@ def _phase_type(model: PhaseType) -> Iterator[str]:
     names = state_names(model)
     yield f"Phase-type law with {counted(len(names), 'phase')}: {_spread(model)}"
     stays = numbers(_ratio(1.0, -model.S.diagonal()))
-    yield table({"phase": names, "start": shares(model.alpha), "mean stay": stays, "exit rate": numbers(model.exits)})
-    yield matrix("Rates between phases", model.moves[0], names)
+    exits = numbers(visible(model, model.exits))
+    yield table({"phase": names, "start": shares(model.alpha), "mean stay": stays, "exit rate": exits})
+    yield matrix("Rates between phases", visible(model, model.moves[0]), names)
 
 
 @sections.register
 def _discrete_phase_type(law: DiscretePhaseType) -> Iterator[str]:
     names = list(map(str, range(len(law.alpha))))
     yield f"Discrete phase-type law with {counted(len(names), 'phase')}: {_spread(law)}"
-    stays = numbers(_ratio(1.0, hollow(law.S).sum(axis=1) + law.exits))
-    yield table({"phase": names, "start": shares(law.alpha), "mean stay": stays, "chance of exit": numbers(law.exits)})
-    yield matrix("Chances of moving in a step", hollow(law.S), names)
+    moves, exits = pruned(hollow(law.S), 1.0), pruned(law.exits, 1.0)
+    stays = numbers(_ratio(1.0, moves.sum(axis=1) + exits))
+    yield table({"phase": names, "start": shares(law.alpha), "mean stay": stays, "chance of exit": numbers(exits)})
+    yield matrix("Chances of moving in a step", moves, names)
 
 
 @sections.register
@@ -153,23 +116,17 @@ def _hidden(model: HiddenChain) -> Iterator[str]:
     if len(model.channel) == len(model.phases):
         yield from channel_sections(model.channel, "level", list(map(printable, model.labels)))
     else:
-        yield from channel_sections(model.channel, _state_heading(model), state_names(model))
+        yield from channel_sections(model.channel, state_heading(model), state_names(model))
     yield from _levels_and_states(model.chain)
 
 
 def _levels_and_states(chain: LevelModel | DiscreteChain) -> Iterator[str]:
-    """In discrete time a stay is in steps, and its mean is again one over the total of the moves away."""
     names = state_names(chain)
     if max(chain.phases) > 1:
         yield table(_levels(chain))
-    yield table({_state_heading(chain): names} | _stays(chain))
-    yield matrix(
-        "Rates" if isinstance(chain, LevelModel) else "Chances of moving in a step", hollow(chain.links), names
-    )
-
-
-def _state_heading(chain: Any) -> str:
-    return "phase" if len(chain.phases) == 1 else "level:phase" if max(chain.phases) > 1 else "level"
+    yield table({state_heading(chain): names} | _stays(chain))
+    title = "Rates" if isinstance(chain, LevelModel) else "Chances of moving in a step"
+    yield matrix(title, visible(chain, hollow(chain.links)), names)
 
 
 def _size(chain: Any) -> str:
@@ -181,9 +138,8 @@ def _size(chain: Any) -> str:
 
 def _stays(chain: Model, event_rates: Floats | None = None) -> dict[str, list[str]]:
     """Each state's mean stay, its long-run shares if the chain has only one long run, and its initial probability."""
-    moves = hollow(chain.links)
-    columns = {"mean stay": numbers(_ratio(1.0, moves.sum(axis=1)))}
-    if (law := stationary(moves)) is not None:
+    columns = {"mean stay": mean_stays(chain)}
+    if (law := stationary(hollow(chain.links))) is not None:
         columns["share of time"] = shares(law)
         if event_rates is not None and law @ event_rates > 0:
             columns["share of arrivals"] = shares(law * event_rates / (law @ event_rates))
@@ -195,9 +151,9 @@ def _levels(chain: Any) -> dict[str, list[str]]:
     columns = {"level": list(map(printable, chain.labels)), "phases": list(map(str, chain.phases))}
     if (law := stationary(hollow(chain.links))) is not None:
         level = level_of_states(chain.phases)
-        exits = (chain.links * (level[:, None] != level)).sum(axis=1)
+        exits = (visible(chain, chain.links) * ~same_level(chain.phases)).sum(axis=1)
         time, flow = np.bincount(level, law), np.bincount(level, law * exits)
-        dwells = [number(mean) if share else "." for mean, share in zip(_ratio(time, flow), time, strict=True)]
+        dwells = [number(mean) if spent else "." for mean, spent in zip(_ratio(time, flow), time, strict=True)]
         columns |= {"mean dwell": dwells, "share of time": shares(time)}
     return columns
 

@@ -31,6 +31,6 @@ class Orders(tuple[Order, ...]):
         return min(self, key=lambda row: (row.fit.is_doubtful, row.bic))
 
     def __repr__(self) -> str:
-        from bimarkov.report.text import describe_orders
+        from bimarkov.report.fits import describe_orders
 
         return describe_orders(self)
