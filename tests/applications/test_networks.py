@@ -96,6 +96,11 @@ def test_a_poisson_queue_waits_as_pollaczek_and_khinchine_say():
     assert queue_delays(packets, capacity=200).mean() == pytest.approx(0.25, rel=0.03)
 
 
+def test_timedeltas_become_milliseconds():
+    delays = np.array([20_500, "NaT"], "timedelta64[us]")
+    np.testing.assert_equal(Probes(delays, interval=1).delays, [20.5, np.nan])
+
+
 def test_a_table_of_probes(tmp_path):
     (path := tmp_path / "probes.csv").write_text("time,rtt\n0,10\n0.3,\n2,900\n2.1,12\n")
     probes = read_probes(path, time="time", timeout=500)
@@ -120,6 +125,8 @@ def test_the_column_of_sizes_is_found(header, tmp_path):
         (lambda: fit_delay(Probes([np.nan] * 3, interval=1)), "had a reply"),
         (lambda: fit_loss([0, 0, 1, 0]), "at least 20 probes"),
         (lambda: fit_delay(Probes([20, 21, 25], interval=1)), "at least 20 probes"),
+        (lambda: queue_delays(bm.Arrivals([1]), "1M"), "capacity is '1M'"),
+        (lambda: compare_traffic(bm.Arrivals([1] * 20), ELLIOTT), "Give an arrival model"),
         (lambda: fit_traffic([0.1, 0.2]), "Arrivals"),
     ],
 )

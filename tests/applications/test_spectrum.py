@@ -71,9 +71,10 @@ def test_each_bin_of_a_scan_is_told_apart():
         (lambda: fit_bins(POWER[:198].reshape(99, 2)), "at least 100 readings"),
         (lambda: compare_detectors(POWER[:199]), "needs 200 slots"),
         (lambda: fit_sensor(10 ** (POWER / 10)), "not in dB"),
+        (lambda: Sensor(TRUTH).chances_from([0.5, 0.5]), "Give 4 probabilities"),
     ],
 )
-def test_power_that_cannot_be_fitted(call, message):
+def test_bad_input(call, message):
     with pytest.raises(bm.InputError, match=message):
         call()
 

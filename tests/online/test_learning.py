@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bimarkov as bm
@@ -205,3 +206,16 @@ def test_lindgren_and_holst_drift_from_the_truth():
     assert gap(fed(bm.ScoreRecursion(truth), data).model, truth) < 0.0005
     with pytest.raises(bm.InputError, match="continuous time"):
         bm.LindgrenHolst(MODELS["discrete"])
+
+
+@pytest.mark.parametrize("start", [GUESSES["mmpp"], GUESSES["hidden-gaussian"], "mmpp", "hidden"])
+def test_an_empty_chunk_is_nothing_and_an_array_of_no_dimensions_is_one_observation(start):
+    online = bm.OnlineEM(start)
+    for chunk in ([], np.empty(0), pd.Series([], dtype=float), np.array(2.0)):
+        online.update(chunk)
+    assert online.observations == 1
+
+
+def test_a_start_that_is_no_model():
+    with pytest.raises(bm.InputError, match=r"fit\.model"):
+        bm.OnlineEM(None)

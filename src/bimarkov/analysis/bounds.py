@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.arrays import Flags, Floats, Integers, edges_of
 from bimarkov.engine.stage import Stage
 from bimarkov.models.base import Model
 from bimarkov.models.channels.normal import SURVEYED, rounding_variance
@@ -50,7 +50,7 @@ def filtered(model: Model, records: Sequence[Any]) -> Floats:
 def preceding(rows: Floats, start: Floats, lengths: Sequence[int]) -> Floats:
     """For each row of records that lie end to end, the one before it, or `start` for a record's first."""
     result = np.roll(rows, 1, axis=0)
-    result[np.cumsum([0, *lengths[:-1]])] = start
+    result[edges_of(lengths)[:-1]] = start
     return result
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bimarkov.analysis import words
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.models.base import Model
 from bimarkov.models.continuous import with_diagonal
 
@@ -70,7 +70,7 @@ def canonical_form(model: Model) -> CanonicalForm:
     process = words.process_of(model)
     labels, phases, left, right = _reduction(process)
     matrices = {name: left @ matrix @ right for name, matrix in _matrices(process).items()}
-    blocks = [slice(*ends) for ends in pairwise(np.cumsum([0, *phases]))]
+    blocks = [slice(*ends) for ends in pairwise(edges_of(phases))]
     end, leading = left.sum(axis=1), next(iter(matrices.values()))
     spectral = _spectral_basis(leading, end, blocks)
     basis = _word_basis(list(matrices.values()), end, blocks) if spectral is None else spectral

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
@@ -60,7 +60,7 @@ class Observations:
         """Each observation's likeliest state, or level if that is hidden, and -1 if the level is missing."""
         if isinstance(self.model, HiddenChain):
             return self.levels
-        firsts = np.cumsum([0, *self.model.phases])
+        firsts = edges_of(self.model.phases)
         return [
             np.where(levels < 0, -1, firsts[levels] + np.asarray(phases)[: len(levels)])
             for levels, phases in zip(self.levels, self.model.decode(self.records), strict=True)

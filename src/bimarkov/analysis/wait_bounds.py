@@ -8,7 +8,7 @@ import numpy as np
 
 from bimarkov.analysis.bounds import Bounds, Parts, among, filtered, preceding, waited
 from bimarkov.analysis.words import process_of
-from bimarkov.arrays import Flags, Floats, Integers
+from bimarkov.arrays import Flags, Floats, Integers, edges_of
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
@@ -102,7 +102,7 @@ def of_phase_type(law: PhaseType, records: Sequence[Any]) -> Parts:
 
 def _levels(chain: Chain, values: Sequence[Any], noun: str) -> tuple[Integers, Integers]:
     """The position of each value among the levels, and where each record ends."""
-    edges, together = np.cumsum([0, *map(len, values)]), np.concatenate(values)
+    edges, together = edges_of(list(map(len, values))), np.concatenate(values)
     levels = level_indices(chain.labels, together, edges, noun).astype(np.int64)
     return np.where(missing(together), UNSEEN, levels), edges[1:] - 1
 
@@ -134,7 +134,7 @@ def _of_stays(
 ) -> Parts:
     """The length of each stay, and the level after it if there is a choice. Priors may cover other levels too."""
     stays, jumps = np.empty((2, len(levels))), np.full((2, len(levels)), np.nan)
-    owners, firsts = level_of_states(chain.phases), np.cumsum([0, *chain.phases[:-1]])
+    owners, firsts = level_of_states(chain.phases), edges_of(chain.phases)[:-1]
     for level in np.flatnonzero(np.bincount(levels)):
         chosen, inside = np.flatnonzero(levels == level), np.flatnonzero(owners == level)
         silent, onward = chain.moves[0][np.ix_(inside, inside)], np.add.reduceat(chain.moves[1][inside], firsts, axis=1)

@@ -25,7 +25,7 @@ def edge(w: Workspace, k: int) -> int:
 
 
 @inline
-def known(w: Workspace, low: int, high: int) -> tuple[int, int]:
+def unrollable(w: Workspace, low: int, high: int) -> tuple[int, int]:
     """A range of states, as constants where it is always all of them: loops are unrolled before inlining."""
     return (0, w.n) if w.channel == NORMAL or w.laws == 1 else (low, high)
 
@@ -59,22 +59,22 @@ def shares_from_logs(logs: Floats, low: int, high: int) -> float:
 
 
 @subroutine
-def _reach_in_logs(law: Floats, column: Floats, back: Floats, n: int, low: int, high: int) -> float:
+def _flow_in_logs(law: Floats, column: Floats, back: Floats, n: int, low: int, high: int) -> float:
     for i in range(low, high):
         back[i] = log_of(law[i]) + math.log(column[i * n]) if column[i * n] > 0 else -math.inf
     return held(shares_from_logs(back, low, high))
 
 
 @inline
-def reach(w: Workspace, law: Floats, column: Floats, back: Floats, low: int, high: int) -> float:
+def flow_into(w: Workspace, law: Floats, column: Floats, back: Floats, low: int, high: int) -> float:
     """The product of a law and a matrix's column. `back` gets each state's share of it."""
-    low, high = known(w, low, high)
+    low, high = unrollable(w, low, high)
     n, total = w.n, 0.0
     for i in range(low, high):
         back[i] = max(law[i], 0.0) * column[i * n]
         total += back[i]
     if total < AMPLE:
-        return _reach_in_logs(law, column, back, n, low, high)
+        return _flow_in_logs(law, column, back, n, low, high)
     inverse = 1 / total
     for i in range(low, high):
         back[i] *= inverse
@@ -82,9 +82,9 @@ def reach(w: Workspace, law: Floats, column: Floats, back: Floats, low: int, hig
 
 
 @inline
-def mixed(w: Workspace, table: Rows, width: int, shares: Floats, low: int, high: int) -> Rows:
+def mixed_rows(w: Workspace, table: Rows, width: int, shares: Floats, low: int, high: int) -> Rows:
     """A strip of the table's rows low:high, averaged with these shares."""
-    low, high = known(w, low, high)
+    low, high = unrollable(w, low, high)
     total = table[low * width] * shares[low] + 0.0  # so that only one way of fusing is open to the compiler
     for i in range(low + 1, high):
         total += table[i * width] * shares[i]
@@ -104,7 +104,7 @@ def _lift(ahead: Floats, low: int, high: int) -> float:
 
 @inline
 def _sum(w: Workspace, numbers: Floats, low: int, high: int) -> float:
-    low, high = known(w, low, high)
+    low, high = unrollable(w, low, high)
     total = 0.0
     for j in range(low, high):
         total += max(numbers[j], 0.0)
@@ -114,7 +114,7 @@ def _sum(w: Workspace, numbers: Floats, low: int, high: int) -> float:
 @inline
 def accept(w: Workspace, low: int, high: int, shift: float) -> bool:
     """Make `ahead`, which is `exp(shift)` too small, the filter. If it is zero, change nothing and return False."""
-    low, high = known(w, low, high)
+    low, high = unrollable(w, low, high)
     ahead, law = w.ahead, w.law
     total = _sum(w, ahead, low, high)
     if total < AMPLE:
@@ -153,7 +153,7 @@ def report(w: Workspace, law: Floats, row: int) -> None:
 
 
 @inline
-def tick(w: Workspace) -> None:
+def next_weight(w: Workspace) -> None:
     """Set the next observation's weight. Raising it comes to the same as discounting all the others (45)-(47)."""
     w.clock += 1
     a, u = w.exponent, 1 / w.clock

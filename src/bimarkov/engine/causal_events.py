@@ -9,7 +9,18 @@ have a closed form instead.
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import accept, edge, held, known, log_of, mixed, reach, report, shares_from_logs, tick
+from bimarkov.engine.causal import (
+    accept,
+    edge,
+    flow_into,
+    held,
+    log_of,
+    mixed_rows,
+    next_weight,
+    report,
+    shares_from_logs,
+    unrollable,
+)
 from bimarkov.engine.causal_pairs import LANES, pair_wait
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.online_steps import HEAVIEST, RUNAWAY, step
@@ -30,9 +41,9 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
     Column 0 of those rows is a law, and the others are statistics times that. The result's statistics are divided by
     its law again.
     """
-    low, high = known(w, low, high)
-    n, width, silent, tags, exits = w.n, w.width, w.moves, w.tags, w.exits
-    fastest, least_exit = _speeds(w, low, high)
+    low, high = unrollable(w, low, high)
+    n, width, silent, tags, speeds = w.n, w.width, w.moves, w.tags, w.speeds
+    fastest, least_exit = _extreme_rates(w, low, high)
     moves = (fastest - least_exit) * t
     start, old, new = w.terms, beyond(w.terms, n * width), beyond(w.terms, 2 * n * width)
     source = start
@@ -41,7 +52,7 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
         for j in range(low, high):
             for s in range(0, width, LANES):
                 rows = _strips(source) + s
-                total = _strips(start)[j * width + s] + rows[j * width] * (h * (fastest - exits[n + j]))
+                total = _strips(start)[j * width + s] + rows[j * width] * (h * (fastest - speeds[j]))
                 for i in range(low, high):
                     total += rows[i * width] * (h * silent[i * n + j])
                 _strips(new)[j * width + s] = total
@@ -65,28 +76,30 @@ def _series(w: Workspace, low: int, high: int, t: float, weight: float, result: 
 
 
 @inline
-def _speeds(w: Workspace, low: int, high: int) -> tuple[float, float]:
+def _extreme_rates(w: Workspace, low: int, high: int) -> tuple[float, float]:
     """A level's greatest rate of any move, and its least rate of a seen one."""
-    low, high = known(w, low, high)
+    low, high = unrollable(w, low, high)
     fastest, least_exit = 0.0, math.inf
     for i in range(low, high):
-        fastest, least_exit = max(fastest, w.exits[w.n + i]), min(least_exit, w.exits[i])
+        fastest, least_exit = max(fastest, w.speeds[i]), min(least_exit, w.exits[i])
     return fastest, least_exit
 
 
 @subroutine
-def _join(w: Workspace, logs: Floats, rows: Floats, onward: int, low: int, high: int, j: int, result: Floats) -> float:
-    """Follow a law and its statistics by the wait in `squares` from row `onward` on, to end in state j.
+def _join(
+    w: Workspace, logs: Floats, rows: Floats, onward: int, r: int, j: int, weight: float, result: Floats
+) -> float:
+    """Follow a law and its statistics by the wait in `squares` from row `onward` on, to end in phase j of r.
 
-    Return the logarithm of the product. The wait's own statistics count `counts[0]` times.
+    Return the logarithm of the product. The wait's own statistics count `weight` times.
     """
-    r, width, shares = high - low, w.width, w.back
+    width, shares = w.width, w.back
     for k in range(r):
         shares[k] = logs[k] + w.square_logs[onward + k * r + j]
     total = shares_from_logs(shares, 0, r)
     for s in range(0, width, LANES):
-        later = mixed(w, _strips(w.squares) + ((onward + j) * width + s), r * width, shares, 0, r)
-        _strips(result)[s] = mixed(w, _strips(rows) + s, width, shares, 0, r) + later * w.counts[0]
+        later = mixed_rows(w, _strips(w.squares) + ((onward + j) * width + s), r * width, shares, 0, r)
+        _strips(result)[s] = mixed_rows(w, _strips(rows) + s, width, shares, 0, r) + later * weight
     return total
 
 
@@ -94,7 +107,7 @@ def _join(w: Workspace, logs: Floats, rows: Floats, onward: int, low: int, high:
 def _long_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> float:
     """As `_short_wait`. `squares` holds the statistics of a wait given both its ends, and `square_logs` its matrix."""
     r, width, logs = high - low, w.width, w.square_logs
-    doublings = max(0, math.frexp(_speeds(w, low, high)[0])[1] + math.frexp(t)[1] - 1)
+    doublings = max(0, math.frexp(_extreme_rates(w, low, high)[0])[1] + math.frexp(t)[1] - 1)
     shift, now, then = 0.0, 0, r * r
     for i in range(r):
         for s in range(low * width, high * width):
@@ -104,14 +117,13 @@ def _long_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> fl
         shift = _series(w, low, high, math.ldexp(t, -doublings), 1.0 * w.gathers, rows)
         for j in range(r):
             logs[i * r + j] = log_of(w.between[low + j])
-    w.counts[0] = 1.0
     for _ in range(doublings):
         top = -math.inf
         for i in range(r):
             law, rows = beyond(logs, now + i * r), beyond(w.squares, (now + i * r) * width)
             for j in range(r):
                 at = then + i * r + j
-                logs[at] = _join(w, law, rows, now, low, high, j, beyond(w.squares, at * width))
+                logs[at] = _join(w, law, rows, now, r, j, 1.0, beyond(w.squares, at * width))
                 top = max(top, logs[at])
         for at in range(then, then + r * r):
             logs[at] -= top
@@ -124,10 +136,10 @@ def _long_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> fl
             likeliest = max(likeliest, w.logs[i] + logs[now + i * r + j])
     # A silence far beyond what the model expects counts only as much as one that is just believable.
     surprise = max(mass - likeliest - shift, 1.0)
-    w.counts[0] = weight * min(1.0, _believable(w) / surprise)
+    weight *= min(1.0, _believable(w) / surprise)
     for j in range(r):
         result = beyond(w.spare, (low + j) * width)
-        w.between[low + j] = held(_join(w, w.logs, beyond(w.table, low * width), now, low, high, j, result))
+        w.between[low + j] = held(_join(w, w.logs, beyond(w.table, low * width), now, r, j, weight, result))
     return shift
 
 
@@ -146,8 +158,8 @@ def _short_wait(w: Workspace, low: int, high: int, t: float, weight: float) -> f
 @inline
 def _wait(w: Workspace, low: int, high: int, t: float, weight: float) -> float:
     """As `_short_wait`, by the quickest way that is safe."""
-    low, high = known(w, low, high)
-    moves, is_plain = _speeds(w, low, high)[0] * t, True
+    low, high = unrollable(w, low, high)
+    moves, is_plain = _extreme_rates(w, low, high)[0] * t, True
     for i in range(low, high):
         is_plain &= not -math.inf < w.law[i] < 0
     is_short = moves < min(MOVES_PER_PHASE * (high - low), MOST_MOVES)
@@ -180,7 +192,7 @@ def ties_run_away(w: Workspace) -> bool:
 def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
     """Take a wait and the move that ends it. If they are impossible, change nothing and return False."""
     n, width, weight = w.n, w.width, w.weight * w.gathers
-    low, high = known(w, edge(w, level), edge(w, level + 1))
+    low, high = unrollable(w, edge(w, level), edge(w, level + 1))
     repeats = w.repeats + 1 if t == 0 else 0
     if t == 0 and ties_run_away(w):
         return False
@@ -200,13 +212,13 @@ def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
             for i in range(low, high):
                 back[i] = i == j
         else:
-            w.ahead[j] = reach(w, w.between, beyond(moves, j), back, low, high)
+            w.ahead[j] = flow_into(w, w.between, beyond(moves, j), back, low, high)
     if not accept(w, 0, n, shift - math.log(mass) if w.seen == 0 and mass > 0 else shift):
         return False
     for j in range(n):
         back = beyond(w.back, j * n)
         for s in range(0, width, LANES):
-            _strips(w.table)[j * width + s] = mixed(w, _strips(w.spare) + s, width, back, low, high)
+            _strips(w.table)[j * width + s] = mixed_rows(w, _strips(w.spare) + s, width, back, low, high)
         if mark != NO_MOVE:
             for i in range(low, high):
                 w.table[j * width + w.tags[((mark + 1) * n + i) * n + j]] += weight * back[i]
@@ -217,7 +229,7 @@ def _take(w: Workspace, t: float, level: int, mark: int) -> bool:
     w.ties += 0 < repeats <= w.patience
     w.waited, w.level, w.repeats = 0.0, level, repeats
     if repeats <= w.patience:
-        tick(w)
+        next_weight(w)
     return True
 
 

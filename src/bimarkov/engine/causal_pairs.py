@@ -8,7 +8,7 @@ integrals have four such terms. None cancels another, even where the eigenvalues
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import mixed
+from bimarkov.engine.causal import mixed_rows
 from bimarkov.engine.jit import inline
 from bimarkov.engine.workspace import Workspace, beyond, strips
 
@@ -41,10 +41,11 @@ def _arrive(
     n, width, mass = w.n, w.width, ways[0] + ways[1]
     inverse = 1 / mass if mass > 1e-290 else 0.0
     w.between[low + j] = mass if inverse else -math.inf
-    w.logs[0], w.logs[1] = ways[0] * inverse, ways[1] * inverse
+    shares = w.logs
+    shares[0], shares[1] = ways[0] * inverse, ways[1] * inverse
     row = beyond(w.spare, (low + j) * width)
     for s in range(0, width, LANES):
-        total = mixed(w, _strips(w.table) + (low * width + s), width, w.logs, 0, 2)
+        total = mixed_rows(w, _strips(w.table) + (low * width + s), width, shares, 0, 2)
         if width == LANES:  # reading a strip just after writing one number of it would stall the processor
             for k in range(4):
                 total += _strips(w.unit)[LANES - tags[k // 2 * n + k % 2]] * (gains[k] * inverse)
@@ -58,7 +59,7 @@ def _arrive(
 def pair_wait(w: Workspace, low: int, t: float, weight: float) -> float:
     """Write the filter and the table after a wait to `between` and `spare`. Return the logarithm of a factor."""
     n, corner = w.n, low * w.n + low
-    out0, out1 = w.exits[n + low] * t, w.exits[n + low + 1] * t
+    out0, out1 = w.speeds[low] * t, w.speeds[low + 1] * t
     m01, m10 = w.moves[corner + 1] * t, w.moves[corner + n] * t
     x = math.sqrt((out0 - out1) * (out0 - out1) + 4 * m01 * m10)
     larger = 0.5 * (abs(out0 - out1) + x)

@@ -3,7 +3,18 @@
 import math
 
 from bimarkov.arrays import Floats
-from bimarkov.engine.causal import TINY, accept, edge, held, known, log_of, mixed, reach, report, tick
+from bimarkov.engine.causal import (
+    TINY,
+    accept,
+    edge,
+    flow_into,
+    held,
+    log_of,
+    mixed_rows,
+    next_weight,
+    report,
+    unrollable,
+)
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.lanes import WIDTH, exp_like
 from bimarkov.engine.online_steps import CATEGORICAL, HEAVIEST, NORMAL, OBSERVED, POISSON, SUPPLIED, step
@@ -40,7 +51,7 @@ def _other_logs(w: Workspace, sample: Floats, logs: Floats) -> float:
         elif w.channel == OBSERVED:
             logs[k] = 0.0 if k == y else -math.inf
         elif w.channel == CATEGORICAL:
-            logs[k] = math.log(values[k * w.symbols + int(y)])
+            logs[k] = math.log(values[k * w.sums_per_law + int(y)])
         else:
             logs[k] = (y * w.heights[k] if y else 0.0) - values[k]
     return -math.lgamma(y + 1) if w.channel == POISSON and y == y else 0.0
@@ -81,7 +92,7 @@ def _add_normal_moments(w: Workspace, sample: Floats, weight: float) -> None:
 
 @subroutine
 def _add_other_moments(w: Workspace, sample: Floats, weight: float) -> None:
-    size = w.symbols
+    size = w.sums_per_law
     for k in range(w.laws):
         for j in range(edge(w, k), edge(w, k + 1)):
             sums = beyond(w.table, j * w.width + w.channel_sums + k * size)
@@ -99,14 +110,14 @@ def _add_other_moments(w: Workspace, sample: Floats, weight: float) -> None:
 @inline
 def _carry(w: Workspace, old_low: int, old_high: int, low: int, high: int, weight: float) -> None:
     """Move the table on by a step, and count that step's jump (33)."""
-    (old_low, old_high), (low, high) = known(w, old_low, old_high), known(w, low, high)
+    (old_low, old_high), (low, high) = unrollable(w, old_low, old_high), unrollable(w, low, high)
     n, width = w.n, w.width
     spare = _strips(w.spare)
     for s in range(0, width, LANES):
         table = _strips(w.table) + s
         for j in range(low, high - 1):
-            spare[j * LANES] = mixed(w, table, width, beyond(w.back, j * n), old_low, old_high)
-        table[(high - 1) * width] = mixed(w, table, width, beyond(w.back, (high - 1) * n), old_low, old_high)
+            spare[j * LANES] = mixed_rows(w, table, width, beyond(w.back, j * n), old_low, old_high)
+        table[(high - 1) * width] = mixed_rows(w, table, width, beyond(w.back, (high - 1) * n), old_low, old_high)
         for j in range(low, high - 1):
             table[j * width] = spare[j * LANES]
     if w.gathers:
@@ -129,7 +140,7 @@ def _weigh(w: Workspace, samples: Floats, count: int) -> None:
             shift = max(shift, logs[k])
         for k in range(w.laws):
             logs[k] -= shift
-        w.shifts[2 * row], w.shifts[2 * row + 1] = shift, shared
+        w.shifts[row], w.shared[row] = shift, shared
     for at in range(0, count * w.laws, LANES):
         relative = _strips(w.log_densities)[at]
         _strips(w.densities)[at] = exp_like(relative, relative)
@@ -139,7 +150,7 @@ def _weigh(w: Workspace, samples: Floats, count: int) -> None:
 def _take(w: Workspace, sample: Floats, row: int) -> bool:
     """Take the sample in this row of the tile. If it is impossible, change nothing and return False."""
     logs, densities = beyond(w.log_densities, row * w.laws), beyond(w.densities, row * w.laws)
-    shift, shared, opens = w.shifts[2 * row], w.shifts[2 * row + 1], w.seen == 0
+    shift, shared, opens = w.shifts[row], w.shared[row], w.seen == 0
     if shift == -math.inf:
         return False
     first, last = 0, w.laws
@@ -147,11 +158,11 @@ def _take(w: Workspace, sample: Floats, row: int) -> bool:
         first += 1
     while w.channel != NORMAL and logs[last - 1] == -math.inf:
         last -= 1
-    (old_low, old_high), (low, high) = known(w, w.low, w.high), known(w, edge(w, first), edge(w, last))
+    (old_low, old_high), (low, high) = unrollable(w, w.low, w.high), unrollable(w, edge(w, first), edge(w, last))
     chances, is_plain = w.law if opens else w.between, True
     if not opens:
         for j in range(low, high):
-            chances[j] = reach(w, w.law, beyond(w.moves, j), beyond(w.back, j * w.n), old_low, old_high)
+            chances[j] = flow_into(w, w.law, beyond(w.moves, j), beyond(w.back, j * w.n), old_low, old_high)
     for k in range(first, last):
         for j in range(edge(w, k), edge(w, k + 1)):
             w.ahead[j] = joint = chances[j] * densities[k]
@@ -168,7 +179,7 @@ def _take(w: Workspace, sample: Floats, row: int) -> bool:
     # Deep in a gap the jumps would only repeat what the model already says, and drown what the data said.
     weight = w.weight if present or w.repeats < w.patience else 0.0
     if present:
-        tick(w)
+        next_weight(w)
     if not opens:
         _carry(w, old_low, old_high, low, high, weight)
     elif w.conditioned:

@@ -42,12 +42,11 @@ def settle(memory: Floats) -> None:
     w = opened(memory, None)
     _add_up(w)
     store, rows = _store(w)
-    first, size, pools, weights = w.first_sum, w.size, w.pools, w.pool_weights
+    first, size, pools, weights, factors = w.first_sum, w.size, w.pools, w.pool_weights, w.pool_factors
     for pool in range(w.pool_count):
         weights[pool] = 0.0
     for s in range(first, size):
         weights[pools[s]] += w.counted[s] * w.totals[s]
-    factors = beyond(weights, w.pool_count)
     for pool in range(w.pool_count):
         reserve = w.reserves[pool]
         factors[pool] = max(1 / w.weight, reserve / weights[pool]) if weights[pool] > reserve else 1.0
@@ -120,7 +119,7 @@ def _climb(w: Workspace) -> None:
     for i in range(w.n):
         for s in range(w.first_sum, w.size):  # what stays in the table is the derivative of the filter
             w.table[i * w.width + s] = w.table[i * w.width + s] - w.totals[s] if w.method == SCORE else 0.0
-    m, scores, direction, length = w.free_count, beyond(w.counts, w.value_count), w.counts, 1.0
+    m, scores, direction, length = w.free_count, w.scores, w.direction, 1.0
     for a in range(m):
         k = w.free[a]
         scores[a] = w.counts[k] - w.values[k] * w.risks[w.groups[k]]
@@ -147,15 +146,15 @@ def refresh(memory: Floats) -> None:
     """Make the moves and the channel's constants from the values."""
     w = opened(memory, None)
     n, values = w.n, beyond(w.values, w.channel_values)
-    for i in range(2 * n * w.in_time):  # each state's rate of seen moves, and then its rate of all moves
-        w.exits[i] = 0.0
+    for i in range(n * w.in_time):
+        w.exits[i] = w.speeds[i] = 0.0
     for number in range(w.fill_count):
         move = w.fills[3 * number]
         w.moves[move] = w.values[w.fills[3 * number + 1]] * w.values[w.fills[3 * number + 2]]
         if w.in_time:
             source = move // n % n
             w.exits[source] += w.moves[move] * (move >= n * n)
-            w.exits[n + source] += w.moves[move]
+            w.speeds[source] += w.moves[move]
     size = w.laws * w.components
     for at in range(size):
         if w.channel == NORMAL:

@@ -58,7 +58,7 @@ class Workspace:
     # For a series.
     channel: int
     components: int
-    symbols: int  # or features, for a supplied channel
+    sums_per_law: int
     channel_values: int  # where the channel's parameters and columns begin
     channel_sums: int
     sharpness: Floats
@@ -72,7 +72,8 @@ class Workspace:
 
     # For events.
     in_time: int
-    exits: Floats
+    exits: Floats  # each state's rate of seen moves
+    speeds: Floats  # and of all its moves
     unit: Floats  # a 1 between two strips of zeros
     waited: float  # the time since the last event, which is added to the next wait
     level: int  # the level of the last dwell
@@ -148,11 +149,15 @@ class Workspace:
     logs: Floats
     log_densities: Floats
     densities: Floats
-    shifts: Floats
+    shifts: Floats  # each sample's greatest log-density
+    shared: Floats  # and the part that all its log-densities leave out
     totals: Floats
     counts: Floats
     risks: Floats
     pool_weights: Floats
+    pool_factors: Floats
+    scores: Floats
+    direction: Floats
 
     memory: Floats
     lasting: Floats  # the part of it that outlives a call

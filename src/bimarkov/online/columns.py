@@ -56,7 +56,7 @@ class Columns:
             "size": self.size,
             "pools": pools,
             "pool_count": len(sizes),
-            "pool_weights": np.zeros(2 * len(sizes)),
+            **dict.fromkeys(("pool_weights", "pool_factors"), np.zeros(len(sizes))),
             "counted": counted,
             "reserves": RESERVE * sizes,
             "floors": floored * floor / np.maximum(sizes[pools] / 100, 1),
@@ -68,8 +68,7 @@ class Columns:
             "exposures": exposures,
             "exposure_count": len(exposures),
             "totals": np.zeros(self.size),
-            "counts": np.zeros(2 * value_count),
-            "risks": np.zeros(value_count),
+            **dict.fromkeys(("counts", "risks", "scores", "direction"), np.zeros(value_count)),
         }
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bimarkov.analysis.words import require_model
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine import online_steps
 from bimarkov.errors import InputError
@@ -68,6 +69,7 @@ class Learner(Stream, ABC):
             return
         for name in shape:
             raise InputError(f"{type(self).__name__} has no option {name!r} for a start that is a model. Leave it out.")
+        require_model(start)
         self._start(start)
 
     @abstractmethod

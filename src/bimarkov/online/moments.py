@@ -46,7 +46,7 @@ class Moments(ABC):
 
     def features(self, channel: Any, samples: Floats, logs: Floats, w: Workspace) -> Floats:
         """For a supplied channel, what each sample adds to each law's sums."""
-        return np.zeros((len(samples), len(channel), w.symbols))
+        return np.zeros((len(samples), len(channel), w.sums_per_law))
 
     def recentre(self, old: Any, new: Any, sums: Floats, w: Workspace) -> None:  # noqa: B027
         """Make rows of sums that were taken about the old channel's centres refer to the new one's."""
@@ -211,7 +211,7 @@ class Estimates(Moments):
         }
 
     def features(self, channel: Any, samples: Floats, logs: Floats, w: Workspace) -> Floats:
-        return super().features(channel, samples, logs, w) + (np.arange(w.symbols) == 0)
+        return super().features(channel, samples, logs, w) + (np.arange(w.sums_per_law) == 0)
 
     def evidence(self, channel: Any, totals: Floats, w: Workspace) -> dict[str, Evidence]:
         if w.gathers:

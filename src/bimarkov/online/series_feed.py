@@ -30,6 +30,8 @@ def as_series(data: Any) -> Record:
     """A single number or label is a series of one."""
     if isinstance(data, Series) and data.gaps is not None:
         raise InputError("The samples have times, but a stream takes equal steps. Leave out the times.")
+    if isinstance(data, np.ndarray):
+        data = data[()]  # which makes one of no dimensions a number
     return data if isinstance(data, Record) else Series([data] if np.isscalar(data) or data is None else data)
 
 
@@ -77,7 +79,7 @@ class SeriesFeed(Feed[SteppedModel]):
             conditioned=int(observed),
             channel=code,
             components=size,
-            symbols=per_law,
+            sums_per_law=per_law,
             channel_values=0 if observed else int(self.places[next(iter(channel.free))].flat[0]),
             channel_sums=first_sum,
             sharpness=np.zeros(len(channel) * size),
@@ -98,12 +100,10 @@ class SeriesFeed(Feed[SteppedModel]):
         return Quick(0, LARGEST_WHOLE, False) if code == POISSON else Quick()
 
     def _room(self, width: int) -> dict[str, Floats]:
-        tile = np.zeros(TILE * len(self.start.channel))
         return {
             "spare": np.zeros((self.n, LANES)),
-            "log_densities": tile,
-            "densities": tile,
-            "shifts": np.zeros(2 * TILE),
+            **dict.fromkeys(("log_densities", "densities"), np.zeros(TILE * len(self.start.channel))),
+            **dict.fromkeys(("shifts", "shared"), np.zeros(TILE)),
         }
 
     def load(self) -> None:

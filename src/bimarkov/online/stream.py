@@ -49,6 +49,11 @@ def feed_for(model: Any, needs: Needs) -> Feed[Any]:
     raise InputError(f"A stream cannot use a {type(model).__name__}. Give a chain, an arrival model or a PhaseType.")
 
 
+def _is_empty(data: Any) -> bool:
+    """Whether this is a list, an array or a column with no rows, as a poll of a quiet source gives."""
+    return not data if isinstance(data, list | tuple) else getattr(data, "shape", ())[:1] == (0,)
+
+
 class Stream:
     """One record that arrives piece by piece. How it is cut into chunks does not change any answer."""
 
@@ -92,12 +97,14 @@ class Stream:
             self._inbox[0] = data
             if self._kernel(self._memory, 1, False, None):
                 return
-        self._take(data, None)
+        if not _is_empty(data):
+            self._take(data, None)
 
     def trace(self, data: Any) -> Trace:
         """As `update`, and return the filter and the log-likelihood after each observation."""
         reports: list[Floats] = []
-        self._take(data, reports)
+        if not _is_empty(data):
+            self._take(data, reports)
         rows = np.concatenate(reports) if reports else np.empty((0, 1))
         return Trace(rows[:, :-1], rows[:, -1])
 
@@ -108,8 +115,6 @@ class Stream:
         self.update(Arrivals([], tail=time) if level is None else Dwells([level], [time], censored=True))
 
     def _take(self, data: Any, reports: list[Floats] | None) -> None:
-        if isinstance(data, list | tuple | np.ndarray) and np.shape(data[:1])[:1] == (0,):
-            return
         rows, leftover = self._live.encode(data)
         with self._whole_or_not_at_all():
             self._live.w.waited = 0.0  # the rows have it now

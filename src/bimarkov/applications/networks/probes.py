@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Flags, Floats
-from bimarkov.data.checks import floats, require_each, span
+from bimarkov.data.checks import as_array, floats, require_each, span
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io.opening import open_source
@@ -32,6 +32,8 @@ class Probes:
     ) -> None:
         if (times is None) == (interval is None):
             raise InputError("Probes need their times or the interval between them. Give one of the two.")
+        if (given := as_array(delays, "delays", 2)).dtype.kind == "m":
+            delays = given / np.timedelta64(1, "ms")
         series = Series(delays, times)
         if series.values.ndim != 1:
             raise InputError(f"delays has the shape {series.values.shape}. Give one delay for each probe.")

@@ -1,6 +1,7 @@
 """Arrival models of packets with sizes, and how their traffic compares with a trace's."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -102,8 +103,8 @@ def queue_delays(packets: Arrivals, capacity: float) -> Floats:
     >>> queue_delays(Arrivals([1, 0.25, 0.25, 3]), capacity=1).tolist()
     [0.0, 0.75, 1.5, 0.0]
     """
-    if not 0 < capacity < np.inf:
-        raise InputError(f"capacity is {capacity}. Give the bytes, or the packets, that the link sends in a second.")
+    if not (isinstance(capacity, Real) and 0 < capacity < np.inf):
+        raise InputError(f"capacity is {capacity!r}. Give the bytes, or the packets, that the link sends in a second.")
     surplus = np.append(0.0, np.cumsum(_work(_checked(packets))[:-1] / capacity - packets.gaps[1:]))
     return surplus - np.minimum.accumulate(surplus)  # Lindley's recursion
 
@@ -147,6 +148,8 @@ def compare_traffic(packets: Arrivals, model: ArrivalModel, loads: Any = LOADS, 
         raise InputError(
             f"The trace has {n} gaps in {packets.duration:g} s. Give {FEWEST_GAPS} or more, over some time."
         )
+    if not isinstance(model, ArrivalModel):
+        raise InputError(f"The model is a {type(model).__name__}. Give an arrival model, as from fit_traffic.")
     if isinstance(model, BMAP) != (packets.sizes is not None):
         raise InputError("Only one of the trace and the model has packet sizes. Give the model of fit_traffic.")
     gap, capacities = packets.gaps.mean(), _work(packets).sum() / packets.gaps.sum() / loads

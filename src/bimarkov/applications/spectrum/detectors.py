@@ -58,7 +58,7 @@ def compare_detectors(
         phases: Of the bivariate chain, as in `fit_sensor`.
     """
     power = np.asarray(power.power if isinstance(power, Scan) else power, np.float64)
-    half, horizons = len(power) // 2, [checks.whole_number(each, "horizon", 1) for each in np.ravel(horizon)]
+    half, horizons = len(power) // 2, [checks.whole_number(each, "horizon", 1) for each in np.ravel(horizon).tolist()]
     if len(power) < (fewest := 2 * max(FEWEST_READINGS, FEWEST_HELD_OUT + max(horizons, default=0))):
         raise InputError(f"A comparison needs {fewest:,} slots, but the power has {len(power):,}. Record for longer.")
     if busy is not None and (np.shape(busy) != power.shape or not np.isin(busy, (0, 1)).all()):

@@ -87,6 +87,8 @@ class Sensor:
     def chances_from(self, states: Floats, horizon: Any = 1) -> Chances:
         """The same from the filter's rows, such as the `state` of a stream."""
         steps, P = checks.whole_number(horizon, "horizon", 1, LONGEST_HORIZON), self.model.P
+        if np.shape(states)[-1:] != (len(P),):
+            raise InputError(f"The states have the shape {np.shape(states)}. Give {len(P)} probabilities to a row.")
         ahead = np.linalg.matrix_power(P, steps) @ self.idle
         throughout = np.linalg.matrix_power(P * self.idle, steps).sum(axis=1)
         return Chances(*((states @ each).clip(0, 1) for each in (self.idle, ahead, throughout)))
