@@ -27,9 +27,13 @@ plugins:
           paths: [src]
           options:
             extensions: [tools/site_hooks.py]
-            filters: # the second hides what only the layers above a model call
+            filters: # all but the first hide what only the layers above a model call
               - "!^_"
-              - "!^(unchecked|with_free|domains|evidence|start_in_time|start_at_jump|law_edges|rate_findings)$"
+              - "!^(unchecked|with_free|structure|domains|domains_for|encode|encode_series|decoded|uniformised|links)$"
+              - "!^(evidence|evidence_from|pool|tallies|start_in_time|start_at_jump|law_edges|laws|.*_findings)$"
+              - "!^(by_constructor_name|emissions|floor|moments_about|origin|ranks|samples|sampled_every|spreads|take)$"
+              - "!^(ahead_of|restored|snapshot|until_step|job|information|setting|starting_at)$"
+              - "!^(require_ideal|several|with_values|columns|kinds)$"
             heading_level: 3
             inherited_members: true
             members_order: source

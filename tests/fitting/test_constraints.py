@@ -204,7 +204,7 @@ def test_a_bad_constraint_gets_one_message(constraints, message):
         ("mmpp", {"constraints": "fixed Q", "phases": 2}, "holds a start's values"),
         (bm.Parametric(binding, {"on": 1}), {}, "missing a required argument: 'off'"),
         (bm.Parametric(lambda a: a, {"a": 1}), {}, "gave a float"),
-        (bm.Parametric(lambda a: mmpp(a, a, a, a), {"a": 1}), {"conditions": [{}, {}]}, "each of the 1 records"),
+        (bm.Parametric(lambda a: mmpp(a, a, a, a), {"a": 1}), {"conditions": [{}, {}]}, "list of 1 dict,"),
     ],
 )
 def test_options_that_do_not_go_together(model, options, message):

@@ -154,7 +154,7 @@ def _verdict(P: Floats, logarithms: Logarithms | None, count: int, doubtful: boo
         return f"There is no generator: the eigenvalue {logarithms.negative:.4g} is negative, which none can give."
     rates = hollow(logarithms.branch(logarithms.turns[0])) / dt
     source, target = np.unravel_index(rates.argmin(), rates.shape)
-    others = "no other branch is admissible" if branches == 1 else f"none of {branches - 1} other branches is valid"
+    others = "no other branch is admissible" if branches == 1 else f"none of its {branches} branches is valid"
     reason = f"the logarithm has the rate {rates.min():.3g} from state {source} to {target}, and {others}."
     for source, target in np.argwhere((checks.reachable(P) > 0) & (P == 0))[:1]:
         reason += f" State {source} leads to {target} but never in one step, which cannot be so in continuous time."

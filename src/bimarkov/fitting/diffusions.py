@@ -193,7 +193,7 @@ def _climb(likelihood: Likelihood, max_iter: int) -> tuple[Floats, list[float], 
             history[-1], slopes, is_settled = likelihood(values), likelihood.slopes(values), True
             continue
         if len(history) > max_iter:
-            return values, history, f"reached max_iter, {max_iter} iterations, before converging"
+            return values, history, f"reached max_iter, {counted(max_iter, 'iteration')}, before converging"
         found = _search(likelihood, values, direction, history[-1], slope)
         if found is None:
             return values, history, "converged" if slope < 1e-2 else "found no way up, perhaps at a parameter's limit"

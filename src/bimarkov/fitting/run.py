@@ -19,6 +19,7 @@ from bimarkov.fitting.search import Search
 from bimarkov.fitting.starts import MOST_STARTS, draw_starts
 from bimarkov.models import checks
 from bimarkov.models.base import Model
+from bimarkov.words import counted
 
 INTERRUPTED = "interrupted, so this is the best model so far"
 GAVE_UP = "stopped, since it was far from beating a smaller model"
@@ -75,7 +76,7 @@ def run_from(
     elif best.iterations < job.settings.max_iter:
         reason = GAVE_UP
     else:
-        reason = f"reached max_iter, {job.settings.max_iter} iterations, before converging"
+        reason = f"reached max_iter, {counted(job.settings.max_iter, 'iteration')}, before converging"
     return Fit(
         model=best.point.model.ordered() if job.is_sorted else best.point.model,
         log_likelihood=best.log_likelihood,

@@ -20,6 +20,7 @@ from bimarkov.data.series import Series
 from bimarkov.models.base import Model
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.series_encoding import end_to_end
+from bimarkov.words import counted
 
 LEAST_RATIO = 10.0  # of a wild sample's distance to that of the furthest tame one
 CHANCE = 1e-5  # that a power-law tail would leave such a gap
@@ -66,7 +67,7 @@ def describe_wild(records: Sequence[Any], wild: dict[int, Integers]) -> str:
         for number, index in places[:5]
     )
     return (
-        f"Treated as missing {len(places):,} isolated sample{'s' * (len(places) > 1)} far beyond all the others: "
+        f"Treated as missing {counted(len(places), 'isolated sample')} far beyond all the others: "
         f"{listed}{', ...' * (len(places) > 5)}. See set_aside for the list, or set wild to 'keep'."
     )
 

@@ -10,13 +10,14 @@ from bimarkov.arrays import Floats
 from bimarkov.data.checks import as_array, floats
 from bimarkov.errors import InputError
 from bimarkov.io.cells import Sort
-from bimarkov.io.content import check_size
 from bimarkov.io.layout import check_width
 from bimarkov.io.options import PER_SECOND, Options
 from bimarkov.io.table import Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+MOST_ENTRIES = 2**28
 
 
 class Typed(NamedTuple):
@@ -29,7 +30,8 @@ class Typed(NamedTuple):
 
 def check_entries(count: int, name: str) -> None:
     """Refuse a file that declares more entries than the limit on content allows, before they are unpacked."""
-    check_size(8 * count, name)
+    if count > MOST_ENTRIES:
+        raise InputError(f"{name} holds more than 2 GiB of numbers. Split it, or pass the data as arrays in Python.")
 
 
 class TypedTable(Table):

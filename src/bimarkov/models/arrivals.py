@@ -21,6 +21,7 @@ from bimarkov.models.continuous_chain import MMMP, ContinuousChain
 from bimarkov.models.count_encoding import ClockEncoding, CountEncoding
 from bimarkov.models.count_simulation import simulate_counts
 from bimarkov.models.encoding import Arrays, Encoding, wrong_data
+from bimarkov.words import counted
 
 LARGEST_BATCH = 65_535
 MOST_ENTRIES = 2**22  # in all of a BMAP's matrices together
@@ -187,7 +188,7 @@ def check_batches(largest: int, phases: int) -> None:
     if largest > LARGEST_BATCH or (largest + 1) * phases**2 > MOST_ENTRIES:
         most = min(LARGEST_BATCH, MOST_ENTRIES // phases**2 - 1)
         raise InputError(
-            f"The largest batch is {largest:,}, but with {phases} phases the limit is {most:,}. "
+            f"The largest batch is {largest:,}, but with {counted(phases, 'phase')} the limit is {most:,}. "
             "Count the sizes in larger units."
         )
 

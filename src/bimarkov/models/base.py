@@ -18,6 +18,7 @@ from bimarkov.models import checks
 from bimarkov.models.described import Described
 from bimarkov.models.domains import PROBABILITIES, RATES, Domain
 from bimarkov.models.encoding import Arrays, Encoding, Statistics
+from bimarkov.words import counted
 
 MOST_SIMULATED = 10**9
 
@@ -129,7 +130,8 @@ class Model(Described):
         else:
             each_its_own = several and isinstance(at, list | tuple) and len(at) > 0 and np.ndim(at[0]) > 0
             if each_its_own and len(at) != len(records):
-                raise InputError(f"at has {len(at)} lists of times for {len(records)} records. Give one for each.")
+                sizes = f"{counted(len(at), 'list')} of times for {counted(len(records), 'record')}"
+                raise InputError(f"at has {sizes}. Give one for each.")
             encoding = self._encode_with_stops(records, at if each_its_own else [at] * len(records))
         rows = encoding.run(self, purpose).rows
         results = encoding.per_record(self, rows[:, 0].astype(np.int64) if purpose == DECODE else rows, purpose)

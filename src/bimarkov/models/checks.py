@@ -9,6 +9,7 @@ import numpy as np
 from bimarkov.arrays import Flags, Floats
 from bimarkov.data.checks import entry_name
 from bimarkov.errors import InputError
+from bimarkov.words import counted
 
 MOST_STATES = 256
 FASTEST = 1e300  # so that sums of rates stay finite
@@ -125,7 +126,8 @@ def block_sizes(phases: Any, states: int) -> tuple[int, ...]:
         phases = [each] * max(1, states // each)
     sizes = tuple(whole_number(size, f"phases[{level}]", 1) for level, size in enumerate(phases))
     if sum(sizes) != states:
-        raise InputError(f"phases is {list(sizes)}, which makes {sum(sizes)} states. Make it add up to {states}.")
+        total = counted(sum(sizes), "state")
+        raise InputError(f"phases is {list(sizes)}, which makes {total}. Make it add up to {states}.")
     return sizes
 
 

@@ -18,6 +18,7 @@ from bimarkov.models.base import Model, law_at_jump, stationary_law
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Arrays, Findings, Start
 from bimarkov.models.levels import Label, level_index, level_of_states
+from bimarkov.words import counted
 
 if TYPE_CHECKING:
     from bimarkov.models.phase_type import PhaseType
@@ -188,8 +189,8 @@ class ContinuousModel(Model):
         jumps = simulate_jumps(moves, first, n, rng)
         if len(jumps.waits) < n:
             raise InputError(
-                f"After {len(jumps.waits):,} of {n:,} observations the chain reached a state in which nothing more is "
-                "seen. Simulate fewer, or give that state a way out."
+                f"After {len(jumps.waits):,} of {counted(n, 'observation')} the chain reached a state in which "
+                "nothing more is seen. Simulate fewer, or give that state a way out."
             )
         return first, jumps
 

@@ -16,6 +16,7 @@ from bimarkov.models import checks, levels
 from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
 from bimarkov.models.dwell_encoding import DwellEncoding
 from bimarkov.models.encoding import Arrays, Encoding, joined, wrong_data
+from bimarkov.words import counted
 
 if TYPE_CHECKING:
     from bimarkov.models.missed.laws import ApparentLaw
@@ -130,7 +131,7 @@ class MMMP(LevelModel):
         r, d, _ = stack.shape
         if d < 2:
             raise InputError("The generators have a single level. Give at least two, or use an MMPP for events.")
-        checks.state_count(r * d, f"{d} levels of {r} phases")
+        checks.state_count(r * d, f"{counted(d, 'level')} of {counted(r, 'phase')}")
         self._set_levels({"Q": switches, "generators": stack}, (r,) * d, initial, labels)
 
     @property

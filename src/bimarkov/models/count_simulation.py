@@ -7,6 +7,7 @@ from bimarkov.engine.simulation import simulate_jumps
 from bimarkov.errors import InputError
 from bimarkov.models.base import MOST_SIMULATED, law_in_time
 from bimarkov.models.continuous import ContinuousModel
+from bimarkov.words import counted
 
 MOST_AT_ONCE = 2**18
 
@@ -20,7 +21,7 @@ def simulate_counts(
     per_interval = float(law @ rates if model.initial is None else rates.max())
     if n * per_interval > MOST_SIMULATED:
         raise InputError(
-            f"{n:,} intervals of width {width:g} may hold {n * per_interval:.3g} events, but the limit is "
+            f"{counted(n, 'interval')} of width {width:g} may hold {n * per_interval:.3g} events, but the limit is "
             f"{MOST_SIMULATED:,}. Simulate fewer or shorter intervals."
         )
     # A last mark that brings no arrivals keeps time passing, even where events have stopped for good.

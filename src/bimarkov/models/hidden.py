@@ -26,6 +26,7 @@ from bimarkov.models.levels import level_of_states
 from bimarkov.models.series_encoding import SeriesEncoding
 from bimarkov.models.stepped import SteppedModel
 from bimarkov.models.timed_encoding import TimedEncoding, states_at
+from bimarkov.words import counted
 
 
 class HiddenChain(SteppedModel):
@@ -55,8 +56,9 @@ class HiddenChain(SteppedModel):
             raise InputError(f"channel is a {type(channel).__name__}. Give a Channel, such as Gaussian or Poisson.")
         if len(channel) not in (len(chain.phases), sum(chain.phases)):
             raise InputError(
-                f"The channel has {len(channel)} laws, but the chain has {len(chain.phases)} levels and "
-                f"{sum(chain.phases)} states. Give one law for each level, or one for each state."
+                f"The channel has {counted(len(channel), 'law')}, but the chain has "
+                f"{counted(len(chain.phases), 'level')} and {counted(sum(chain.phases), 'state')}. "
+                "Give one law for each level, or one for each state."
             )
         for name in channel.free.keys() & {"initial", *chain.free}:
             raise InputError(f"The channel and the chain both have a parameter {name!r}. Rename the channel's.")

@@ -24,6 +24,7 @@ from bimarkov.online import snapshots
 from bimarkov.online.event_feed import EventFeed
 from bimarkov.online.feed import Feed, Needs, Quick
 from bimarkov.online.series_feed import SeriesFeed
+from bimarkov.words import counted
 
 NUMBERS = frozenset({float, int, np.float64, np.int64})
 
@@ -200,4 +201,4 @@ class Stream:
         return self.restored, (start, self.options, state)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.observations:,} observations)"
+        return f"{type(self).__name__}({counted(self.observations, 'observation')})"

@@ -22,6 +22,7 @@ NEAR_ZERO = 0.35  # of the distance to the furthest level: a baseline this close
 COLOURED = 0.2  # the correlation of neighbouring samples' noise that shows a filter
 NORMAL_QUARTILES = 1.349  # standard deviations from one to the other
 DEAD_SAMPLES = 2.5  # about the rise time of a filter at a fifth to a tenth of the sampling rate
+MOST_CHANNELS = 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def idealise(current: Any, dt: float, channels: int = 1, opens: str | None = Non
         channels: The most that are ever open together.
         opens: Whether an opening moves the current "up" or "down". Left out, the baseline is the level near zero.
     """
-    sweeps, channels = as_records(current)[0], checks.whole_number(channels, "channels", 1, 20)
+    sweeps, channels = as_records(current)[0], checks.whole_number(channels, "channels", 1, MOST_CHANNELS)
     if not span(dt, "dt"):
         raise InputError("dt is 0. Give the time between samples, in seconds.")
     if opens is not None:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bimarkov.applications.ion_channels.idealising import Idealisation, idealise
+from bimarkov.applications.ion_channels.idealising import MOST_CHANNELS, Idealisation, idealise
 from bimarkov.arrays import Floats
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import as_records
@@ -47,7 +47,7 @@ class Patch:
 
     def __post_init__(self) -> None:
         checks.choice(self.ends, "ends", ("chs", "equilibrium"))
-        checks.whole_number(self.channels, "channels", 1, 20)
+        checks.whole_number(self.channels, "channels", 1, MOST_CHANNELS)
         if not isinstance(self._given[0], Dwells | Series):
             raise InputError(f"{self.name} is {self._given[0]!r}. Give Dwells, or samples of current.")
         if self.has_current and self.dt is None:

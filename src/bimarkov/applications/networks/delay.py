@@ -17,6 +17,7 @@ from bimarkov.models.channels import Categorical
 from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.continuous_chain import ContinuousChain
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.words import counted
 
 # Delays have long tails, so equal bands would put nearly every probe in the first.
 QUANTILES, CONGESTED_QUANTILE = (0.25, 0.5, 0.75, 0.97), 0.9
@@ -86,7 +87,7 @@ def fit_delay(
         phases: Instead of hidden states, make the band itself the chain's level, with so many phases, as in 11.3.
     """
     if _checked(probes).lost.all():
-        raise InputError(f"None of the {len(probes):,} probes had a reply, so there are no delays to fit.")
+        raise InputError(f"No reply came to {counted(len(probes), 'probe')}, so there are no delays to fit.")
     require_enough(len(probes))
     quantile = partial(np.quantile, probes.delays[~probes.lost], method="lower")
     above = float(quantile(CONGESTED_QUANTILE)) if above is None else span(above, "above")

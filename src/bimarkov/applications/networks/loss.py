@@ -15,6 +15,7 @@ from bimarkov.fitting.result import Fit
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.words import counted
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def fit_loss(lost: Any, states: int | range | None = None, rng: Seed = 0) -> Los
     fates = _fates(lost)
     for fate, word in enumerate(("delivered", "lost")):
         if not np.any(fates == fate):
-            raise InputError(f"None of the {len(fates):,} packets was {word}, so there is no pattern to fit.")
+            raise InputError(f"Of {counted(len(fates), 'packet')} none was {word}, so there is no pattern to fit.")
     require_enough(len(fates))
     result = fit(fates, "hidden", levels=states, phases=1, channel="categorical", rng=rng)
     return LossModel(cast(HiddenChain, result.model), result)

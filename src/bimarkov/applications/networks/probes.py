@@ -12,6 +12,7 @@ from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options, option
 from bimarkov.io.pings import Pings
 from bimarkov.io.reading import one_line, reading_of
+from bimarkov.words import counted
 
 PING_INTERVAL = 1.0  # every ping's default, in seconds
 FEWEST_PROBES = 20
@@ -83,7 +84,7 @@ def read_probes(
         if isinstance(source, Pings):
             delays, times, step = source.delays, source.times, source.interval
             assumed = [f"taken to be {PING_INTERVAL:g} s apart"] * (times is None and not step and interval is None)
-            description = one_line(f"Read {len(delays):,} probes from {source.name}", *source.notes, *assumed)
+            description = one_line(f"Read {counted(len(delays), 'probe')} from {source.name}", *source.notes, *assumed)
             step = step or PING_INTERVAL
         else:
             reading = reading_of(source, settings, ["series"])

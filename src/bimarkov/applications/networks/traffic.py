@@ -19,9 +19,11 @@ from bimarkov.io.options import Options
 from bimarkov.io.reading import Reading, reading_of
 from bimarkov.models import checks
 from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel, check_batches
+from bimarkov.words import counted
 
 LOADS = (0.2, 0.4, 0.6, 0.8)
 TAIL = 0.99
+MOST_CLASSES = 64
 SIZE_NAMES = ("bytes", "length", "framelen")  # the last two are Wireshark's and tshark's
 FEWEST_GAPS = 20
 MANY_TIED = 0.01  # the share of the gaps
@@ -54,7 +56,7 @@ def fit_traffic(packets: Arrivals, phases: int | range | None = None, classes: i
         return cast(MMPP, fit(packets, "mmpp", phases=phases, rng=rng).model)
     sizes, which, counts = np.unique(np.asarray(packets.sizes), return_inverse=True, return_counts=True)
     check_batches(int(sizes[-1]), phases if isinstance(phases, int) and phases > 0 else 1)
-    of_size = _classes(sizes, counts, checks.whole_number(classes, "classes", 1, 64))
+    of_size = _classes(sizes, counts, checks.whole_number(classes, "classes", 1, MOST_CLASSES))
     by_class = _class_matrices(packets, of_size[which], phases, rng)
     check_batches(int(sizes[-1]), by_class.shape[1])
     shares = counts / np.bincount(of_size, counts)[of_size]
@@ -146,7 +148,7 @@ def compare_traffic(packets: Arrivals, model: ArrivalModel, loads: Any = LOADS, 
     checks.require(loads, (loads > 0) & (loads < 1), "loads", "Give shares of the link's time, between 0 and 1.")
     if (n := len(_checked(packets))) < FEWEST_GAPS or not packets.gaps.any():
         raise InputError(
-            f"The trace has {n} gaps in {packets.duration:g} s. Give {FEWEST_GAPS} or more, over some time."
+            f"The trace has {counted(n, 'gap')} in {packets.duration:g} s. Give {FEWEST_GAPS} or more, over some time."
         )
     if not isinstance(model, ArrivalModel):
         raise InputError(f"The model is a {type(model).__name__}. Give an arrival model, as from fit_traffic.")

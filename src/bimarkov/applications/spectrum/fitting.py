@@ -15,6 +15,7 @@ from bimarkov.io.scans import Scan
 from bimarkov.models.channels import Gaussian
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.words import counted
 
 PHASES = range(1, 7)
 FLOOR_QUANTILE, MARGIN = 0.1, 2.0  # a level this many dB above the quiet bins of its scan is no noise
@@ -59,8 +60,8 @@ def fit_bins(
     progress.clear()
     if not fitted:
         raise InputError(
-            f"Sensing needs at least {FEWEST_READINGS} readings with some noise, but no bin has them in these "
-            f"{len(power):,} sweeps. Record for longer."
+            f"Sensing needs at least {FEWEST_READINGS} readings with some noise, but no bin has them in "
+            f"{counted(len(power), 'sweep')}. Record for longer."
         )
     means = {number: model.channel.free["means"] for number, (model, _) in fitted.items()}
     limit = float(np.quantile([each.min() for each in means.values()], FLOOR_QUANTILE)) + MARGIN

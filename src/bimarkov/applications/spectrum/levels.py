@@ -18,6 +18,7 @@ from bimarkov.fitting.wild import NONE_WILD, find_wild
 from bimarkov.models.channels import Gaussian
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.words import counted
 
 TOLERANCE, LEAST_GAIN = 1e-7, 2e-3  # per reading and in all; the long crawl beyond them changes no prediction
 STAYS_PER_SQUARE = 10  # r phases bring about 4 r² parameters, which only the stays' lengths can settle
@@ -70,7 +71,7 @@ def _without(readings: Floats, places: Integers) -> Floats:
 
 def _warn_of(readings: Floats, wild: Integers) -> None:
     if len(wild):
-        count = f"{len(wild):,} isolated reading{'s' * (len(wild) > 1)}"
+        count = counted(len(wild), "isolated reading")
         message = f"Treated as missing {count} far beyond all the others. Reading {wild[0]} is {readings[wild[0]]:g}."
         warnings.warn(message, SetAsideWarning, 5)
 

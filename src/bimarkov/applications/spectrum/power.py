@@ -12,6 +12,7 @@ from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options
 from bimarkov.io.reading import one_line, reading_of
 from bimarkov.io.scans import Scan
+from bimarkov.words import counted
 
 FEWEST_READINGS = 100  # with 50, a chance of idle can be off by a half; with 10, noise often makes two levels
 MOST_IF_LINEAR = 0.1  # a power in dB that varies does not stay between zero and this
@@ -26,7 +27,7 @@ def read_described(path: Any, options: Options) -> tuple[Any, str]:
     """The same, and a line on how the file was read."""
     with open_source(path, options, Scan) as source:
         if isinstance(source, Scan):
-            return source, one_line(f"Read {len(source.power):,} sweeps from {source.name}", *source.notes)
+            return source, one_line(f"Read {counted(len(source.power), 'sweep')} from {source.name}", *source.notes)
         reading = reading_of(source, options, ["series"])
     if not isinstance(reading.data, np.ndarray):
         raise InputError(f"{source.name} is not one record in equal slots. Give one reading for each slot.")

@@ -15,6 +15,7 @@ from bimarkov.fitting.constrained.space import Space, Spot, precisions, units_fr
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.encoding import Arrays
+from bimarkov.words import counted
 
 STEP = 1e-5  # relative
 
@@ -94,7 +95,7 @@ def checked_conditions(parametric: Parametric, conditions: Any, records: int) ->
     given = [conditions or {}] * records if conditions is None or isinstance(conditions, Mapping) else conditions
     if not isinstance(given, list | tuple) or len(given) != records or not all(isinstance(c, Mapping) for c in given):
         raise InputError(
-            f"conditions is {conditions!r:.80}. Give a list with a dict for each of the {records} records."
+            f"conditions is {conditions!r:.80}. Give a list of {counted(records, 'dict')}, one for each record."
         )
     for number, condition in enumerate(given):
         for name in condition.keys() & parametric.start.keys():

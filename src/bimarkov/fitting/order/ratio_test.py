@@ -18,6 +18,7 @@ from bimarkov.fitting.order.choice import grow
 from bimarkov.fitting.result import Fit
 from bimarkov.fitting.run import run
 from bimarkov.fitting.uncertainty.bootstrap import finished, replicate
+from bimarkov.words import counted
 
 TIED = 1e-3  # statistics this close differ only by where their fits stopped
 
@@ -31,7 +32,8 @@ class RatioTest(NamedTuple):
 
     def __repr__(self) -> str:
         return (
-            f"RatioTest(statistic={self.statistic:.6g}, p_value={self.p_value:.3g}, {len(self.simulated)} replicates)"
+            f"RatioTest(statistic={self.statistic:.6g}, p_value={self.p_value:.3g}, "
+            f"{counted(len(self.simulated), 'replicate')})"
         )
 
 
@@ -55,7 +57,7 @@ def likelihood_ratio_test(
         raise InputError("The two fits are to different data. Fit both to the same records.")
     if smaller.parameter_count >= larger.parameter_count:
         raise InputError(
-            f"The first fit has {smaller.parameter_count} identifiable parameters, and the second has "
+            f"The first fit has {counted(smaller.parameter_count, 'identifiable parameter')}, and the second has "
             f"{larger.parameter_count}. Give the one with fewer first."
         )
     both = partial(_statistic_of, replace(smaller.job, records=()), replace(larger.job, records=()))

@@ -15,6 +15,7 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrivals import MAP, MMPP
 from bimarkov.models.continuous import with_diagonal
+from bimarkov.words import counted
 
 MARGIN = 1e-6  # how far inside the feasible moments a target is put, which keeps every rate finite
 PRIORITIES = np.array([100.0, 1.0, 10.0])  # of the second moment, the third and the correlation
@@ -47,7 +48,7 @@ def _of_gaps(records: list[Any]) -> tuple[float, Moments]:
         raise InputError("The events come in batches. Leave the sizes out, or fit a BMAP.")
     count, pairs = sum(map(len, records)), sum(max(len(record) - 1, 0) for record in records)
     if pairs < 2 or not (mean := sum(float(record.gaps.sum()) for record in records) / count):
-        raise InputError(f"There are {count} gaps. Give at least three in a row, in which some time passes.")
+        raise InputError(f"The data have {counted(count, 'gap')}. Give at least three in a row, over some time.")
     sums = np.zeros(3)
     for record in records:
         for begin, chunk in chunks(record.gaps):

@@ -9,6 +9,7 @@ from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import Model
+from bimarkov.words import counted
 
 Drawer: TypeAlias = Callable[[int, np.random.Generator], Model]
 """Gives the start with a given number. The number chooses its style, so that a few starts cover them all."""
@@ -33,9 +34,9 @@ def phase_counts(phases: Any, levels: int) -> tuple[int, ...]:
     if np.ndim(phases) == 0:
         phases = [phase_count(phases)] * levels
     if len(phases) != levels:
-        raise InputError(f"phases is {list(phases)}, but there are {levels} levels. Give one number, or one for each.")
+        raise InputError(f"phases is {list(phases)} for {counted(levels, 'level')}. Give one number, or one for each.")
     sizes = tuple(phase_count(size, f"phases[{level}]") for level, size in enumerate(phases))
-    checks.state_count(sum(sizes), f"{levels} levels with these phases")
+    checks.state_count(sum(sizes), f"{counted(levels, 'level')} with these phases")
     return sizes
 
 

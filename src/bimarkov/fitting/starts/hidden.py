@@ -32,6 +32,7 @@ from bimarkov.models.continuous_chain import ContinuousChain
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.series_encoding import end_to_end
+from bimarkov.words import counted
 
 CHANNELS = ("gaussian", "poisson", "categorical", "autoregression", "brownian")
 MOST_FULL_BY_DEFAULT = 32  # components; beyond that, full covariances need more data than most people have
@@ -86,8 +87,8 @@ def _require_variety(records: Sequence[Series], blank: Channel, levels: int) -> 
             subject = f"Column {column} of the series" if records[0].values[0].size > 1 else "The series"
             if len(seen) > 1:
                 raise InputError(
-                    f"{subject} takes only the values {sorted(seen)}, so {levels} levels would leave no noise. "
-                    "Fit the family 'discrete', or use the channel 'categorical'."
+                    f"{subject} takes only the values {sorted(seen)}, so {counted(levels, 'level')} would leave no "
+                    "noise. Fit the family 'discrete', or use the channel 'categorical'."
                 )
             found = f"is constant, at {seen.pop()!r}" if seen else "has only missing samples"
             raise InputError(f"{subject} {found}, so there is nothing to fit. Give samples that vary.")

@@ -26,6 +26,7 @@ from bimarkov.fitting.uncertainty.quantities import Quantity
 from bimarkov.fitting.uncertainty.replicas import Outline, outlines
 from bimarkov.models import checks
 from bimarkov.models.base import Model
+from bimarkov.words import counted
 
 MOST_REPLICATES = 100_000
 Result = TypeVar("Result")
@@ -62,7 +63,7 @@ class Bootstrap(Answers):
         return result
 
     def __repr__(self) -> str:
-        return f"Bootstrap({len(self.values):,} replicates, {len(self.failures):,} failures)"
+        return f"Bootstrap({counted(len(self.values), 'replicate')}, {counted(len(self.failures), 'failure')})"
 
 
 def refitting(fit: Fit) -> Job:

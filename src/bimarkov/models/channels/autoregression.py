@@ -20,6 +20,7 @@ from bimarkov.models.channels.discrete import scalars
 from bimarkov.models.channels.normal import MOMENTS, NormalChannel, rounding_variance
 from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays, added_at
+from bimarkov.words import counted
 
 MOST_LAGS, FURTHEST_FORECAST = 255, 100_000
 
@@ -174,7 +175,7 @@ class Autoregression(NormalChannel):
         checks.whole_number(horizon, "horizon", 0, FURTHEST_FORECAST)
         recent = past.ravel()[::-1][: self.lags]
         if len(recent) < self.lags or np.isnan(recent).any():
-            raise InputError(f"A forecast needs the last {self.lags} samples. End the record where they are known.")
+            raise InputError(f"A forecast needs the last {counted(self.lags, 'sample')}. End the record with no gap.")
         origin = recent[0]
         steps = np.tile(np.eye(self.lags + 1, k=-1), (len(laws), 1, 1))
         steps[:, 0, 0], steps[:, 1] = 1.0, _About(origin).coordinates(self.regressions)[laws]

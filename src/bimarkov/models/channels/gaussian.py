@@ -26,6 +26,7 @@ from bimarkov.models.channels.normal import (
 )
 from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays
+from bimarkov.words import counted
 
 MOST_COMPONENTS, MOST_CORRELATED = 4096, 256
 
@@ -71,8 +72,8 @@ class Gaussian(NormalChannel):
         values = super().samples(values, edges)
         if values[0].size != self.means[0].size:
             raise InputError(
-                f"The samples have {values[0].size} components, but the channel's means have {self.means[0].size}. "
-                "Give a row for each sample, or for several records a list of arrays."
+                f"The samples have {counted(values[0].size, 'component')}, but the channel's means have "
+                f"{self.means[0].size}. Give a row for each sample, or for several records a list of arrays."
             )
         return values.reshape(-1, *self.means.shape[1:])
 

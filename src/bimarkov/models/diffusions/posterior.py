@@ -11,6 +11,7 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.diffusions.clouds import Cloud
 from bimarkov.models.diffusions.functions import StateFunction
+from bimarkov.words import counted
 
 MOST_DENSITIES = 2**28
 
@@ -44,7 +45,7 @@ class Posterior:
         return len(self.times)
 
     def __repr__(self) -> str:
-        return f"Posterior({len(self):,} times, log-likelihood {self.log_likelihood:.8g})"
+        return f"Posterior({counted(len(self), 'time')}, log-likelihood {self.log_likelihood:.8g})"
 
     def expect(self, function: Callable[..., Any]) -> Floats:
         """E[u(S)] at each time, for a function u of the state. If u gives several numbers, a row for each time."""
@@ -74,7 +75,7 @@ class Posterior:
         try:
             chosen = np.arange(len(self))[rows]
         except IndexError:
-            raise InputError(f"rows is {rows!r}. Give indices or a slice of the {len(self):,} times.") from None
+            raise InputError(f"rows is {rows!r}. Give indices or a slice of {counted(len(self), 'time')}.") from None
         wanted, order = np.unique(chosen, return_inverse=True)
         if len(wanted) * states.size > MOST_DENSITIES:
             raise InputError(f"That is {len(wanted) * states.size:,} densities. Ask for fewer rows or states.")
