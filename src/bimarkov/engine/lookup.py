@@ -21,26 +21,28 @@ class Lookup(NamedTuple):
     matrices: Numbers
     shifts: Floats
     sum_count: int
+    is_diagonal: bool  # if so, the gradient off the diagonal means nothing
 
     @classmethod
-    def of(cls, matrices: Floats) -> Lookup:
+    def of(cls, matrices: Floats, is_diagonal: bool = False) -> Lookup:
         """Scale each matrix to a largest entry of 1, so that the units of time never reach the kernel."""
         largest = matrices.max(axis=(1, 2))
         largest[largest < 1e-300] = 1.0
-        return cls(matrices / largest[:, None, None], np.log(largest), matrices.size)
+        return cls(matrices / largest[:, None, None], np.log(largest), matrices.size, is_diagonal)
 
     @classmethod
     def of_probabilities(cls, matrices: Floats) -> Lookup:
         """For matrices whose rows sum to 1, which need no scaling."""
-        return cls(matrices, np.zeros(len(matrices)), matrices.size)
+        return cls(matrices, np.zeros(len(matrices)), matrices.size, False)
 
     def tape_rows(self, n: int) -> int:
         return n
 
     def advance(self, seen: Rows, x: Rows, n: int) -> tuple[Rows, Lanes]:
         y, kind = x + n, int(first(seen[0]))
+        matrix = entries(self.matrices) + kind * n * n
         for j in range(n):  # most often all the lanes are of one kind, and this is the only turn
-            y[j] = dot(x, entries(self.matrices) + (kind * n * n + j), n, n)
+            y[j] = x[j] * matrix[j * n + j] if self.is_diagonal else dot(x, matrix + j, n, n)
         shift = entries(self.shifts)[kind]
         if not some(seen[0] != kind):
             return y, shift
@@ -58,7 +60,10 @@ class Lookup(NamedTuple):
         if not some(kinds != kind):
             for i in range(n):
                 row = (kind * n + i) * n
-                x[i] = dot_back(x[i], y, entries(self.matrices) + row, n, totals + row)
+                if self.is_diagonal:
+                    x[i] = dot_back(x[i], y + i, entries(self.matrices) + (row + i), 1, totals + (row + i))
+                else:
+                    x[i] = dot_back(x[i], y, entries(self.matrices) + row, n, totals + row)
             return x
         while some(kinds > DONE):
             kind = int(greatest(kinds))

@@ -98,9 +98,7 @@ class ContinuousChain(LevelModel):
         The levels come in the order of their labels, and the states of each keep their order.
         """
         Q = with_diagonal(checks.off_diagonal(checks.square(Q, "Q"), "Q"))
-        order, phases, names = levels.aggregated(labels, len(Q))
-        law = checks.start(initial, Q).get("initial")
-        return cls(Q[np.ix_(order, order)], phases, None if law is None else law[order], names)
+        return cls(*levels.aggregated(Q, labels, checks.start(initial, Q).get("initial")))
 
     def arguments(self) -> dict[str, Any]:
         return {"G": self.G, "phases": list(self.phases), "initial": self.initial, "labels": list(self.labels)}

@@ -46,9 +46,7 @@ class DiscreteChain(SteppedModel):
     def aggregate(cls, P: Any, labels: Any, initial: Any = None) -> Self:
         """The chain seen when state i of the chain P shows only `labels[i]`. The levels follow their labels' order."""
         P = checks.probabilities(checks.square(P, "P"), "P")
-        order, phases, names = levels.aggregated(labels, len(P))
-        law = checks.start(initial, P).get("initial")
-        return cls(P[np.ix_(order, order)], phases, None if law is None else law[order], names)
+        return cls(*levels.aggregated(P, labels, checks.start(initial, P).get("initial")))
 
     @property
     def H(self) -> Floats:

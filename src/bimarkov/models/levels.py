@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,10 +65,21 @@ def checked_labels(labels: Any, levels: int, distinct: bool = True) -> tuple[Lab
     return result
 
 
-def aggregated(labels: Any, states: int) -> tuple[Integers, list[int], list[Label]]:
-    """From each state's label: the order that groups the states by level, the block sizes, and the sorted labels."""
-    names, level, sizes = np.unique(checked_labels(labels, states, False), return_inverse=True, return_counts=True)
-    return np.argsort(level, kind="stable"), sizes.tolist(), names.tolist()
+class Aggregate(NamedTuple):
+    """A chain with its states grouped by level: the arguments of its constructor."""
+
+    matrix: Floats
+    phases: tuple[int, ...]
+    initial: Floats | None
+    labels: tuple[Label, ...]
+
+
+def aggregated(matrix: Floats, labels: Any, initial: Floats | None = None) -> Aggregate:
+    """The chain whose state i shows only `labels[i]`. The levels follow their labels' order."""
+    names, level, sizes = np.unique(checked_labels(labels, len(matrix), False), return_inverse=True, return_counts=True)
+    order = np.argsort(level, kind="stable")
+    law = None if initial is None else initial[order]
+    return Aggregate(matrix[np.ix_(order, order)], tuple(sizes.tolist()), law, tuple(names.tolist()))
 
 
 def level_index(labels: Sequence[Label], level: Any) -> int:

@@ -33,13 +33,13 @@ def superpose(chain: LevelModel, copies: int, shared: bool = False) -> Continuou
     checks.state_count(size * phases, f"{copies} copies of the chain")
     members = np.array(list(combinations_with_replacement(range(len(levels)), copies)))
     if shared:
-        G = np.kron(np.eye(size), chain.free["Q"])
+        G: Any = np.kron(np.eye(size), chain.free["Q"])
         for phase, rates in enumerate(chain.free["generators"]):
             G[phase::phases, phase::phases] = _moves(members, rates)
     else:
         G = _moves(members, hollow(chain.links))
-    order, sizes, labels = aggregated(levels[members].sum(axis=1).repeat(phases), len(G))
-    return ContinuousChain.unchecked({"G": G[np.ix_(order, order)]}, phases=tuple(sizes), labels=tuple(labels))
+    total = aggregated(G, levels[members].sum(axis=1).repeat(phases))
+    return ContinuousChain.unchecked({"G": total.matrix}, phases=total.phases, labels=total.labels)
 
 
 def _moves(members: Integers, rates: Floats) -> Floats:

@@ -124,7 +124,7 @@ class WaitEncoding(Encoding[ContinuousModel]):
     def jump(self, model: ContinuousModel) -> Lookup:
         matrices = np.append(model.moves, 0.0)[self._jump_places]
         matrices[self._no_jump] = np.eye(self.slots.shape[1])
-        return Lookup.of(matrices)
+        return Lookup.of(matrices, model.jumps_keep_phase)
 
     def gathered(self, model: ContinuousModel, for_wait: Floats, for_jump: Floats) -> tuple[Floats, Floats]:
         """The stages' gradients as the pull on each move, and the expected time in each state."""
