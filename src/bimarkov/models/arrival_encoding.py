@@ -49,7 +49,7 @@ class GapEncoding(WaitEncoding):
 
     def after_wait(self, model: ContinuousModel) -> Stage:
         """The stage that follows each wait."""
-        return self.jump(model)
+        return self.jump(model, is_diagonal=model.family == "mmpp")
 
     def step(self, model: ContinuousModel) -> Pair:
         return Pair.of(self.wait(model), self.after_wait(model))

@@ -115,7 +115,6 @@ class MMPP(ArrivalModel):
     """
 
     family = "mmpp"
-    jumps_keep_phase = True
     _phase_axes: ClassVar = {"Q": (0, 1)}
 
     def __init__(self, Q: Any, rates: Any, initial: Any = None) -> None:

@@ -42,8 +42,6 @@ class ContinuousModel(Model):
     """The number of phases in each level."""
     labels: tuple[Label, ...]
     """What each level is called in the data."""
-    jumps_keep_phase = False
-    """Whether no member of the family changes its phase in a seen move. It only saves time."""
 
     @abstractmethod
     def _fill_moves(self) -> Floats:

@@ -121,10 +121,10 @@ class WaitEncoding(Encoding[ContinuousModel]):
             )
         return Wait.of(silent, exits, self.longest, self._bounds)
 
-    def jump(self, model: ContinuousModel) -> Lookup:
+    def jump(self, model: ContinuousModel, is_diagonal: bool = False) -> Lookup:
         matrices = np.append(model.moves, 0.0)[self._jump_places]
         matrices[self._no_jump] = np.eye(self.slots.shape[1])
-        return Lookup.of(matrices, model.jumps_keep_phase)
+        return Lookup.of(matrices, is_diagonal)
 
     def gathered(self, model: ContinuousModel, for_wait: Floats, for_jump: Floats) -> tuple[Floats, Floats]:
         """The stages' gradients as the pull on each move, and the expected time in each state."""
