@@ -14,6 +14,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 NOBODY = 65534
+EXTRAS = ("abf", "dask", "excel", "matlab", "parquet", "pcap")
+TESTS_OF_EXTRAS = ["tests/fitting/test_workers.py", *(f"tests/io/test_{x}.py" for x in ("formats", "logs", "recordings"))]
 JOB = """
 import json, bimarkov as bm
 from bimarkov.cli import main
@@ -37,7 +39,8 @@ def environment(folder: Path, *requirements: object) -> Path:
 
 
 def lowest_versions() -> list[str]:
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = project["dependencies"] + [each for extra in EXTRAS for each in project["optional-dependencies"][extra]]
     return [re.sub(r">=([\d.]+).*", r"==\1", each) for each in declared]
 
 
@@ -65,6 +68,8 @@ def main() -> None:
             "git, lowest versions": run_job(environment(folder / "git", f"git+{ROOT.as_uri()}", *lowest_versions())),
         }
         subprocess.run(["chmod", "-R", "u+w", from_wheel], check=True)
+        environment(folder / "git", "pytest", "pandas", "polars", *lowest_versions())
+        subprocess.run([folder / "git/bin/python", "-m", "pytest", "-q", *TESTS_OF_EXTRAS], cwd=ROOT, check=True)
     for case, numbers in results.items():
         print(f"{case}: {numbers}")
     for numbers in zip(*results.values(), strict=True):

@@ -1,5 +1,7 @@
 """What happens around every verb: parsing, notices, errors and the exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,6 +42,9 @@ For example:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on these arguments, or on the process's own, and return its exit status."""
+    if arguments is None:  # searching Numba's many objects for garbage, mostly at exit, is a sixth of a short run
+        gc.freeze()
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not be in the terminal's encoding
     try:
