@@ -15,7 +15,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 NOBODY = 65534
 EXTRAS = ("abf", "dask", "excel", "matlab", "parquet", "pcap")
-TESTS_OF_EXTRAS = ["tests/fitting/test_workers.py", *(f"tests/io/test_{x}.py" for x in ("formats", "logs", "recordings"))]
+TESTS_OF_EXTRAS = [
+    "tests/fitting/test_workers.py",
+    *(f"tests/io/test_{x}.py" for x in ("formats", "logs", "recordings")),
+]
 JOB = """
 import json, bimarkov as bm
 from bimarkov.cli import main

@@ -131,3 +131,9 @@ def test_the_examples_in_the_help_run(run, verb):
     run("simulate hidden.json -n 300 --seed 1 -o power.csv")
     examples = re.findall(r"(?m)^ +bimarkov (.*)", run(f"{verb} --help").out)
     assert {run(example).status for example in examples} == {0}
+
+
+def test_channel_takes_the_reading_options(run):
+    Path("dwells.csv").write_text("level;duration\n1;1,500\n0;2,500\n1;3,500\n")
+    (patch,) = run("channel dwells.csv --decimal , --unit ms --dead-time 0 --json").json["patches"]
+    assert patch["periods"][1] == {"count": 2, "mean": pytest.approx(2.5e-3)}

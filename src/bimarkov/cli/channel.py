@@ -1,20 +1,31 @@
 """bimarkov channel."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from bimarkov.cli.flags import Json
+from bimarkov.cli.flags import READING, TAKEN, Json
 from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting.run import INTERRUPTED
 from bimarkov.io.model_files import to_document
+from bimarkov.io.options import Options
 from bimarkov.io.recordings import write_dwt
 from bimarkov.report.figures import save_figure
 from bimarkov.words import counted
 
 PREFIXES = {"": 0, "m": -3, "u": -6, "µ": -6, "μ": -6, "n": -9, "p": -12}
+
+
+@dataclass(frozen=True)
+class PatchOptions(Options):
+    """The reading options that `channel` offers."""
+
+    column: Annotated[None, TAKEN] = None
+    dead_time: Annotated[None, TAKEN] = None
+    classes: Annotated[bool, TAKEN] = False
 
 
 def channel(
@@ -35,6 +46,7 @@ def channel(
     plot: str | None = None,
     dwt: str | None = None,
     json: Json = False,
+    table: Annotated[PatchOptions, READING] = PatchOptions(),
 ) -> None:
     """Analyse single-channel recordings, and fit one mechanism to them all.
 
@@ -78,7 +90,7 @@ def channel(
     patches = []
     for number, file in enumerate(files):
         conditions = {name: values[number] for name, values in own.items()}
-        patches.append(Patch.read(file, column, channels=channels, opens=opens, **conditions))
+        patches.append(Patch.read(file, column, table, channels=channels, opens=opens, **conditions))
         note(patches[-1].description)
     result = fit_mechanism(scheme, patches, starts=starts, rng=seed) if scheme else None
 

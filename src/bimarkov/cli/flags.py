@@ -17,9 +17,9 @@ Files: TypeAlias = Annotated[
         help="Tables as text, Parquet, .npy, .mat or .xlsx, plain or gzipped; - is standard input.", required=True
     ),
 ]
-TableFlags: TypeAlias = Annotated[
-    Options, Parameter(name="*", metavar="VALUE", group=Group("Reading the files", sort_key=1))
-]
+READING = Parameter(name="*", metavar="VALUE", group=Group("Reading the files", sort_key=1))
+TAKEN = Parameter(parse=False)  # for a reading option whose name the verb uses for a flag of its own
+TableFlags: TypeAlias = Annotated[Options, READING]
 AS_FOUND = Options()
 Json: TypeAlias = Annotated[bool, Parameter(help="Print one JSON object instead.", negative=(), show_default=False)]
 Switch: TypeAlias = Annotated[bool, Parameter(negative=(), show_default=False)]

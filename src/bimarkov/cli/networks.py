@@ -1,19 +1,27 @@
 """bimarkov probes and bimarkov traffic."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 import numpy as np
 from cyclopts import Parameter
 
-from bimarkov.cli.flags import AS_FOUND, Json, ModelOutput, TableFlags, number_list
+from bimarkov.cli.flags import AS_FOUND, READING, TAKEN, Json, ModelOutput, TableFlags, number_list
 from bimarkov.cli.outputs import check_outputs, note, print_json
 from bimarkov.errors import InputError
 from bimarkov.io.model_files import to_document
+from bimarkov.io.options import Options
 from bimarkov.io.writing import require_csv_name, write
 from bimarkov.models import checks
 from bimarkov.report.figures import save_charts
 from bimarkov.words import counted
+
+
+@dataclass(frozen=True)
+class PacketOptions(Options):
+    """The reading options that `traffic` offers."""
+
+    classes: Annotated[bool, TAKEN] = False
 
 
 def probes(
@@ -82,7 +90,7 @@ def traffic(
     synthetic: str | None = None,
     plot: str | None = None,
     json: Json = False,
-    table: TableFlags = AS_FOUND,
+    table: Annotated[PacketOptions, READING] = PacketOptions(),
 ) -> None:
     """Fit packet arrivals with their sizes, and compare synthetic traffic with the trace and with Poisson's.
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +16,7 @@ from bimarkov.data.records import as_records
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io import read_table
+from bimarkov.io.options import Options
 from bimarkov.models import checks
 
 
@@ -56,14 +57,19 @@ class Patch:
             raise InputError("A dead time or a critical time needs a single channel. Fit the raw current directly.")
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], column: str | int | None = None, **conditions: Any) -> Self:
+    def read(
+        cls,
+        path: str | os.PathLike[str],
+        column: str | int | None = None,
+        options: Options | None = None,
+        **conditions: Any,
+    ) -> Self:
         """Read a .scn, .dwt or .abf file, or a table of dwells or of current. `conditions` are the attributes."""
-        is_list = os.fspath(path).lower().removesuffix(".gz").endswith((".scn", ".dwt"))
-        # These lists lose their sublevels on reading, so the dead time must come first.
-        options = (
-            {"dead_time": conditions.get("dead_time"), "classes": conditions.get("channels", 1) != 1} if is_list else {}
-        )
-        reading = read_table(path, column=column, among=("dwells", "series"), **options)
+        keywords: dict[str, Any] = asdict(options or Options()) | {"column": column}
+        if os.fspath(path).lower().removesuffix(".gz").endswith((".scn", ".dwt")):
+            # These lists lose their sublevels on reading, so the dead time must come first.
+            keywords |= {"dead_time": conditions.get("dead_time"), "classes": conditions.get("channels", 1) != 1}
+        reading = read_table(path, among=("dwells", "series"), **keywords)
         patch: dict[str, Any] = {"dt": reading.dt, "name": Path(path).name, "description": reading.description}
         return cls(reading.data, **patch | {name: value for name, value in conditions.items() if value is not None})
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.data import Series
 from bimarkov.data.checks import floats
+from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Column, Options
