@@ -67,7 +67,7 @@ def test_a_split_begins_as_the_same_process_and_gives_sound_models(name):
         small = bm.fit(records, "hidden", starts=1, max_iter=20, tol=0, **CASES[name].shape | {"phases": 1})
     for shape in larger:
         (blank,) = draw_starts(truth.family, records, records, CASES[name].shape | shape, 1, rng)
-        same, *others = splits(small.model, blank, records, 3, rng)
+        same, *others = splits(small.model, blank, records, rng)
         assert same.log_likelihood(records) == pytest.approx(small.log_likelihood, abs=0.1)
         for model in (same, *others):
             chain = getattr(model, "chain", model)

@@ -57,10 +57,13 @@ class Climb:
     def log_likelihood(self) -> float:
         return self.point.log_likelihood
 
-    def may_reach(self, height: float) -> bool:
-        """Whether it is gaining fast enough that it might get so high. The first steps' leap says nothing of that."""
+    def may_reach(self, height: float, floor: float = -float("inf")) -> bool:
+        """Whether it is gaining fast enough that it might get so high.
+
+        The first steps' leap says nothing of that, and nor does the way up to a `floor` that is known to be easy.
+        """
         recent = self.history[min(OPENING_EM_STEPS, self.iterations // 2) :][-10:]
-        return bool(self.log_likelihood + 20 * (self.log_likelihood - recent[0]) >= height)
+        return bool(self.log_likelihood + 20 * max(self.log_likelihood - max(recent[0], floor), 0) >= height)
 
     def advance(self, until: int, on_step: Callable[[int, float], None] = lambda *_: None) -> None:
         """Go on until there have been `until` iterations in all, or there is reason to stop."""

@@ -37,9 +37,9 @@ def screening_sample(records: Sequence[Any], size: int = WINDOW) -> Sequence[Rec
 
 
 def longer_sample(records: Sequence[Any]) -> Sequence[Record]:
-    """A sixth of the records, if that is much more than the usual sample. Otherwise nothing."""
+    """A sixth of the records or more, within limits, if the usual sample is less. Otherwise nothing."""
     size = sum(map(len, records)) // (6 * WINDOWS)
-    sample = screening_sample(records, min(size, 64 * WINDOW)) if size >= 3 * WINDOW else ()
+    sample = screening_sample(records, min(max(size, 2 * WINDOW), 64 * WINDOW)) if size > WINDOW else ()
     return () if sample is records else sample
 
 

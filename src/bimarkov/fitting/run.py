@@ -12,6 +12,7 @@ from bimarkov.fitting.constrained.parametric import Named, Parametric
 from bimarkov.fitting.constrained.problem import ConstrainedProblem
 from bimarkov.fitting.constrained.region import constrain
 from bimarkov.fitting.excerpts import screening_sample
+from bimarkov.fitting.goal import Goal
 from bimarkov.fitting.job import Job
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
@@ -25,10 +26,11 @@ INTERRUPTED = "interrupted, so this is the best model so far"
 GAVE_UP = "stopped, since it was far from beating a smaller model"
 
 
-def starts_for(job: Job, rng: np.random.Generator, sample: Sequence[Record] | None = None) -> list[Model]:
+def starts_for(
+    job: Job, rng: np.random.Generator, sample: Sequence[Record], smaller: Model | None = None
+) -> list[Model]:
     """The starts of a family's name. Constraints count states in the standard order."""
-    sample = screening_sample(job.records) if sample is None else sample
-    drawn = draw_starts(job.model, job.records, sample, job.shape, job.starts, rng)
+    drawn = draw_starts(job.model, job.records, sample, job.shape, job.starts, rng, smaller)
     return drawn if job.is_sorted else [start.ordered() for start in drawn]
 
 
@@ -50,11 +52,12 @@ def run_from(
     sample: Sequence[Record],
     rng: Seed,
     progress: Progress | None = None,
-    goal: float | None = None,
+    goal: Goal | None = None,
     longer: Sequence[Record] = (),
 ) -> Fit:
     """The fit from these starts. See `Search` for the excerpts and the goal."""
-    search, interrupted = Search(job.records, job.settings, progress or Progress(False), goal), False
+    search = Search(job.records, job.settings, progress or Progress(False), goal, may_agree=job.starts is None)
+    interrupted = False
     try:
         if isinstance(job.model, Parametric):
             problems = _problems(job, job.model, checks.generator(rng))
@@ -84,7 +87,7 @@ def run_from(
         converged=best.converged and not interrupted,
         reason=reason,
         history=np.array(best.history),
-        starts=len(starts),
+        starts=len(starts) - search.spared,
         discarded=tuple(search.discarded),
         job=job,
         origin=starts[0],

@@ -17,6 +17,7 @@ from bimarkov.fitting.climb import Climb, Slope
 from bimarkov.fitting.constrained.problem import ConstrainedProblem
 from bimarkov.fitting.constrained.region import constrain
 from bimarkov.fitting.constrained.space import Entries
+from bimarkov.fitting.goal import Goal
 from bimarkov.fitting.problem import Problem
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.spreading import advance_on
@@ -27,7 +28,7 @@ from bimarkov.models.encoding import Encoding
 # After so many iterations, this share of the starts stays in the race.
 HEATS = ((20, 1 / 2), (50, 1 / 4), (120, 1 / 8))
 FINALISTS, FINAL_HEAT = 3, 25  # on the whole data, when the heats were on excerpts
-GOAL_HEAT = 5  # how often a search asks whether its goal is still within reach
+PANEL, QUORUM = 12, 8  # if so many of the first starts meet at the top, no more are needed
 SAME_OPTIMUM = 1e-6  # in log-likelihood per observation
 TRACE_OF_START = 1e-3
 
@@ -53,13 +54,20 @@ class Settings:
 class Search:
     """A race over some records. `best` gives the leader at any moment, so it can be interrupted.
 
-    With a `goal`, it ends as soon as no start seems able to reach that log-likelihood.
+    With a `goal`, it ends as soon as no start seems able to reach it. If the first starts `may_agree` on the optimum,
+    the rest are spared.
     """
 
     def __init__(
-        self, records: Sequence[Record], settings: Settings, progress: Progress, goal: float | None = None
+        self,
+        records: Sequence[Record],
+        settings: Settings,
+        progress: Progress,
+        goal: Goal | None = None,
+        may_agree: bool = False,
     ) -> None:
-        self.records, self.settings, self.progress, self.goal = records, settings, progress, goal
+        self.records, self.settings, self.progress = records, settings, progress
+        self.goal, self.may_agree, self.spared = goal, may_agree, 0
         self.discarded: list[str] = []
         """Why each start that failed did so."""
         self._field: list[Climb] = []
@@ -75,28 +83,31 @@ class Search:
         self._whole = whole = starts[0].encode(self.records)
         if len(starts) == 1 or sample is self.records:
             self._enter(starts, partial(self._problem, whole))
-            self._heats(len(starts))
+            self._heats()
         else:
-            self._enter(starts, partial(self._problem, starts[0].encode(sample)))
-            self._heats(len(starts))
-            self._advance("Screening", 2 * HEATS[-1][0])
+            excerpts = starts[0].encode(sample)
+            self._enter(starts, partial(self._problem, excerpts))
+            if self.goal:
+                self.goal.screen_on(excerpts)
+            self._heats()
+            self._pursue("Screening", 2 * HEATS[-1][0])
             finalists = _distinct(self._field)[:FINALISTS]
             if longer:
                 self._promote(finalists, starts[0].encode(longer))
-                self._advance("Comparing", FINAL_HEAT)
+                self._pursue("Comparing", FINAL_HEAT)
                 self._field, self._reserve = self._field[:1], self._field[1:]
-                self._advance("Comparing", 3 * FINAL_HEAT)
+                self._pursue("Comparing", 3 * FINAL_HEAT)
                 finalists = self._field
             self._promote(finalists, whole)
-            self._pursue_goal("Comparing", FINAL_HEAT)
+            self._pursue("Comparing", FINAL_HEAT)
             leader, *others = self._field
             self._field = [leader, *(climb for climb in others if climb.may_reach(leader.log_likelihood))]
-        self._pursue_goal("Fitting", self.settings.max_iter)
+        self._pursue("Fitting", self.settings.max_iter)
 
     def race(self, problems: Sequence[Slope]) -> None:
         """The same for problems that are already posed on the whole data."""
         self._enter(problems, lambda problem: problem)
-        self._heats(len(problems))
+        self._heats()
         self._advance("Fitting", self.settings.max_iter)
 
     def best(self) -> Climb | None:
@@ -142,36 +153,37 @@ class Search:
                 self.discarded.append(str(error))
 
     def _promote(self, climbs: Sequence[Climb], encoding: Encoding[Any]) -> None:
+        if self.goal:
+            self.goal.move_on(climbs[0], None if encoding is self._whole else encoding)
         self._enter([self._with_trace_of_start(climb) for climb in climbs], partial(self._problem, encoding))
 
-    def _heats(self, entrants: int) -> None:
+    def _heats(self) -> None:
+        if self.may_agree and len(self._field) > PANEL:
+            self._climb_all(self._field[:PANEL], "Screening", HEATS[0][0])
+            if _agree(self._field[:PANEL]):
+                self._field, self.spared = self._field[:PANEL], len(self._field) - PANEL
+        entrants = len(self._field)
         for until, share in HEATS if entrants > 1 else ():
-            self._advance("Screening", until)
-            if until > HEATS[0][0] and self._is_hopeless():
-                return
+            self._advance("Screening", HEATS[0][0])
+            self._pursue("Screening", until)
             staying = max(FINALISTS, round(share * entrants))
             self._field, self._reserve[:0] = self._field[:staying], self._field[staying:]
 
-    def _is_hopeless(self) -> bool:
-        """A height on excerpts says nothing of the goal."""
-        return self.goal is not None and not self._screened and not any(c.may_reach(self.goal) for c in self._field)
-
-    def _pursue_goal(self, stage: str, until: int) -> None:
+    def _pursue(self, stage: str, until: int) -> None:
+        """Advance, but only for as long as some start may reach the goal."""
         if self.goal is None:
             self._advance(stage, until)
             return
-        for so_far in range(2 * GOAL_HEAT, min(until, self.settings.max_iter) + 2 * GOAL_HEAT, GOAL_HEAT):
-            self._advance(stage, min(so_far, until))
-            hopeful = [climb for climb in self._field if climb.may_reach(self.goal)]
-            self._field = self._field[:1] + [climb for climb in hopeful if climb is not self._field[0]]
-            if all(climb.converged for climb in hopeful):
+        for so_far in self.goal.looks(min(until, self.settings.max_iter)):
+            self._advance(stage, so_far)
+            if not any(map(self.goal.is_open_to, self._field)):
                 return
 
     def _advance(self, stage: str, until: int) -> None:
         """Let every start in the field climb, and rank them. One that fails gives its place to the best dropped."""
         waiting = self._field
         while waiting:
-            self._climb_all(waiting, stage, min(until, self.settings.max_iter))
+            self._climb_all(waiting, stage, until)
             flaws = [climb.flaw for climb in waiting if climb.flaw]
             self.discarded += flaws
             waiting, self._reserve = self._reserve[: len(flaws)], self._reserve[len(flaws) :]
@@ -183,7 +195,8 @@ class Search:
 
     def _climb_all(self, climbs: Sequence[Climb], stage: str, until: int) -> None:
         """Workers take a start each, unless the records are long enough for them to share each sweep."""
-        team = workers.current.get()
+        team, until = workers.current.get(), min(until, self.settings.max_iter)
+        climbs = [climb for climb in climbs if climb.iterations < until and not climb.converged]
         if team and len(climbs) > 1 and climbs[0].problem.observations < LEAST_SHARDED:
             for number, _ in enumerate(advance_on(team, climbs, until), 1):
                 self.progress.count(f"{stage} start", number, len(climbs))
@@ -206,6 +219,13 @@ class Search:
 
 def _rank(climb: Climb) -> tuple[bool, float]:
     return climb.problem.is_doubtful(climb.point), -climb.log_likelihood
+
+
+def _agree(climbs: Sequence[Climb]) -> bool:
+    """Whether a quorum of sound climbs is at the greatest height."""
+    top = max(climb.log_likelihood for climb in climbs) - SAME_OPTIMUM * climbs[0].problem.observations
+    there = [climb for climb in climbs if climb.log_likelihood > top and not climb.flaw]
+    return sum(not climb.problem.is_doubtful(climb.point) for climb in there) >= QUORUM
 
 
 def _distinct(ranked: list[Climb]) -> list[Climb]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import warnings
 from itertools import pairwise
 from typing import Any
@@ -16,7 +15,7 @@ from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
 from bimarkov.fitting.excerpts import part
 from bimarkov.fitting.fit import fit
-from bimarkov.fitting.starts import FAMILIES
+from bimarkov.fitting.starts import FAMILIES, options_of
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.channels import Poisson
@@ -36,7 +35,7 @@ class Opening:
 
     def __init__(self, family: str, shape: dict[str, Any], wanted: int, rng: int) -> None:
         self.family, self.shape, self.rng = checks.choice(family.lower(), "start", FAMILIES), shape, rng
-        keywords = list(inspect.signature(FAMILIES[self.family]).parameters)[2:]
+        keywords = options_of(self.family)
         for key in shape.keys() - keywords:
             raise InputError(f"The family {family!r} has no option {key!r}. Its size is set by {', '.join(keywords)}.")
         self.kind = KINDS.get(self.family, Arrivals)

@@ -1,6 +1,5 @@
 """Fit models of several sizes, each grown from a smaller one, and let BIC choose."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,13 +11,14 @@ import numpy as np
 from bimarkov.data.records import Record
 from bimarkov.errors import FitError, ImpossibleDataError, InputError
 from bimarkov.fitting.excerpts import longer_sample, screening_sample
+from bimarkov.fitting.goal import Goal
 from bimarkov.fitting.job import Job
 from bimarkov.fitting.order.splitting import splits
 from bimarkov.fitting.order.table import Order, Orders
 from bimarkov.fitting.progress import Progress
 from bimarkov.fitting.result import Fit
-from bimarkov.fitting.run import INTERRUPTED, run_from, starts_for
-from bimarkov.fitting.starts import FAMILIES
+from bimarkov.fitting.run import GAVE_UP, INTERRUPTED, run_from, starts_for
+from bimarkov.fitting.starts import FAMILIES, options_of
 from bimarkov.models import checks
 
 USUAL_SIZES = range(1, 9)
@@ -32,7 +32,7 @@ def open_sizes(job: Job) -> list[str]:
     if not isinstance(job.model, str) or job.model.lower() not in FAMILIES:
         return []
     names = ["phases"]
-    if "levels" in inspect.signature(FAMILIES[job.model.lower()]).parameters:
+    if "levels" in options_of(job.model.lower()):
         has_blocks = isinstance(job.shape.get("phases"), list | tuple | np.ndarray)
         names += ["levels"] * (not has_blocks or job.shape.get("levels") is not None)
     return [name for name in names if isinstance(job.shape.get(name), range | None)]
@@ -50,21 +50,20 @@ def grow(
     sample = screening_sample(job.records) if sample is None else sample
     if smaller is None:
         return run_from(job, starts_for(job, rng, sample), sample, rng, progress)
-    scouts = starts_for(replace(job, starts=job.starts or SCOUTS), rng, sample)
-    sizes: Any = smaller.model.phases  # type: ignore[attr-defined]
-    turns = max(sizes) if max(sizes) > 1 else len(sizes)
-    same, *parted = splits(smaller.model, scouts[0], sample, 1 + max(turns, 2), rng)
+    scouts = starts_for(replace(job, starts=job.starts or SCOUTS), rng, sample, smaller.model)
+    same, *parted = splits(smaller.model, scouts[0], sample, rng)
     goal = None
     if best_bic < math.inf:  # a fit that is nearly as good still matters, since the search then goes on
         count = replace(smaller, model=scouts[0], origin=scouts[0], job=replace(job, records=sample)).parameter_count
-        goal = (count * math.log(smaller.observations) - best_bic - CLEARLY_WORSE) / 2
+        height = (count * math.log(smaller.observations) - best_bic - CLEARLY_WORSE) / 2
+        goal = Goal(same, smaller.log_likelihood, smaller.observations, height - smaller.log_likelihood)
     fit = run_from(job, [*scouts, *parted], sample, rng, progress, goal, longer_sample(job.records))
     # Short records have many optima and cheap sweeps, so a size that shows promise gets all the usual starts too.
-    shows_promise = goal is None or fit.log_likelihood > (goal + smaller.log_likelihood) / 2
+    shows_promise = goal is None or fit.log_likelihood - smaller.log_likelihood > goal.gain / 2
     wants_more = shows_promise and sample is job.records and job.starts is None and fit.reason != INTERRUPTED
-    if wants_more and (more := starts_for(job, rng, sample)[SCOUTS:]):
+    if wants_more and (more := starts_for(job, rng, sample, smaller.model)[SCOUTS:]):
         fit = _better(fit, partial(run_from, job, more, sample, rng, progress))
-    if fit.log_likelihood < smaller.log_likelihood - 1e-3 and fit.reason != INTERRUPTED:
+    if fit.log_likelihood < smaller.log_likelihood - 1e-3 and fit.reason not in (INTERRUPTED, GAVE_UP):
         fit = _better(fit, partial(run_from, job, [same], job.records, rng, progress, goal))
     return fit
 
@@ -160,7 +159,8 @@ def choose(job: Job, held_out: Sequence[Record] | None, rng: np.random.Generator
         raise InputError(f"Constraints name the entries of a model of one size. Give {growth.open[0]} as a number.")
     if held_out:  # so that data which cannot be scored are refused before the work
         smallest = {"levels": growth.levels[0], "phases": growth.phases[0]}
-        starts_for(replace(job, shape=job.shape | smallest, starts=1), np.random.default_rng(0))[0].encode(held_out)
+        one = replace(job, shape=job.shape | smallest, starts=1)
+        starts_for(one, np.random.default_rng(0), growth.sample)[0].encode(held_out)
     try:
         growth.run()
     except KeyboardInterrupt:

@@ -4,8 +4,8 @@ Two copies of a state that share its incoming moves give the same process as bef
 differ, since EM would never part them.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,15 +22,27 @@ BETWEEN_PHASES = {"Q", "D0", "D1", "D", "G", "H", "S"}  # arrays whose last two 
 LAWS = {"alpha"}
 FROM_PHASE = {"rates", "generators"}  # arrays whose first axis does
 TRACE = 1e-3
+SLOW = 3e-3  # the share of moves that change a lasting regime
 
 
-def splits(small: Any, blank: Any, sample: Sequence[Record], count: int, rng: np.random.Generator) -> Iterator[Any]:
+class _Manner(NamedTuple):
+    """How to split. `turn` says which states do."""
+
+    turn: int
+    spread: float  # how unlike the copies are made
+    lasting: bool = False  # whether they stand for slow regimes, which outlast the moves to other states
+
+
+def splits(small: Any, blank: Any, sample: Sequence[Record], rng: np.random.Generator) -> list[Any]:
     """Models shaped like `blank`. The first is all but the same process as `small`; the others split in earnest."""
-    for number, stream in enumerate(rng.spawn(count)):
-        yield _split(small, blank, sample, number - 1, 0.7 if number else 1e-3, stream)
+    turns = len(small.phases) if len(blank.phases) > len(small.phases) else max(small.phases)
+    manners = [_Manner(-1, 1e-3), *(_Manner(turn, 0.7) for turn in range(max(turns, 2)))]
+    manners += [_Manner(0, 0.3, lasting=True)] * (len(blank.phases) == len(small.phases))
+    return [_split(small, blank, sample, *each) for each in zip(manners, rng.spawn(len(manners)), strict=True)]
 
 
-def _split(small: Any, blank: Any, sample: Sequence[Record], turn: int, spread: float, rng: np.random.Generator) -> Any:
+def _split(small: Any, blank: Any, sample: Sequence[Record], manner: _Manner, rng: np.random.Generator) -> Any:
+    turn, spread, lasting = manner
     chain, empty = (model.chain if isinstance(model, HiddenChain) else model for model in (small, blank))
     before, after = (model.phases[:1] if isinstance(model, MMMP) else model.phases for model in (chain, empty))
     levels = _with_copies(len(before), len(after), turn)
@@ -38,7 +50,7 @@ def _split(small: Any, blank: Any, sample: Sequence[Record], turn: int, spread: 
     parents = np.concatenate(
         [firsts[a] + _with_copies(before[a], size, turn) for a, size in zip(levels, after, strict=True)]
     )
-    free = _divided(chain.free, empty.free, parents, spread, rng)
+    free = _divided(chain.free, empty.free, parents, spread, lasting, rng)
     if isinstance(small, HiddenChain):
         free |= _divided_channel(small.channel, levels, sample, spread, rng).free
     return blank.with_free(free)
@@ -49,7 +61,9 @@ def _with_copies(before: int, after: int, turn: int) -> Integers:
     return np.sort(np.append(np.arange(before), (turn + np.arange(after - before)) % before))
 
 
-def _divided(old: Arrays, blank: Arrays, parents: Integers, spread: float, rng: np.random.Generator) -> Arrays:
+def _divided(
+    old: Arrays, blank: Arrays, parents: Integers, spread: float, lasting: bool, rng: np.random.Generator
+) -> Arrays:
     size, siblings = len(parents), hollow(1.0 * (parents[:, None] == parents))
     shares, is_split = 1 / (1 + siblings.sum(axis=1)), siblings.sum(axis=1) > 0
     sides = np.where(np.diff(parents, prepend=-1) > 0, 1.0, -1.0) * is_split
@@ -63,11 +77,12 @@ def _divided(old: Arrays, blank: Arrays, parents: Integers, spread: float, rng: 
         else:
             free[name] = _between(old[name], name, parents, shares, siblings) * paces[:, None]
             free[name] *= np.exp(spread * rng.normal(0, 0.5, free[name].shape) * (is_split[:, None] | is_split))
+            free[name] *= 1 + lasting * (1 - SLOW) * np.outer(sides, sides) * (parents[:, None] != parents)
     # Let the copies change into each other, and bring back moves that the smaller model had given up.
     totals = np.sum([_row_totals(name, values) for name, values in free.items() if name not in LAWS], axis=0)
     silent = next(name for name in free if name in BETWEEN_PHASES)
     first = free[silent][0] if silent == "D" else free[silent]
-    first += siblings * (totals * 10 ** rng.uniform(-2.5, -0.3))[:, None]
+    first += siblings * (totals * (SLOW if lasting else 10 ** rng.uniform(-2.5, -0.3)))[:, None]
     for name in free.keys() - LAWS:
         least = spread * TRACE / size * np.maximum(totals, TRACE * np.median(totals))
         trace = (np.ones(free[name].shape).T * least).T if name in FROM_PHASE else least[:, None]

@@ -27,6 +27,12 @@ FAMILIES: dict[str, Callable[..., Drawer]] = {
 MOST_STARTS = 10_000
 
 
+def options_of(family: str) -> list[str]:
+    """The keywords by which a user shapes a family."""
+    parameters = list(inspect.signature(FAMILIES[family]).parameters.values())[2:]
+    return [each.name for each in parameters if each.kind != each.KEYWORD_ONLY]
+
+
 def draw_starts(
     family: Any,
     records: Sequence[Record],
@@ -34,14 +40,18 @@ def draw_starts(
     shape: dict[str, Any],
     count: int | None,
     rng: np.random.Generator,
+    smaller: Model | None = None,
 ) -> list[Model]:
-    """Some starts, each from a random stream of its own. Keywords in `shape` that are None count as left out."""
+    """Some starts, each from a random stream of its own. Keywords in `shape` that are None count as left out.
+
+    A `smaller` model that was fitted to the same records may spare the family a search of its own.
+    """
     name = checks.choice(family.lower() if isinstance(family, str) else family, "model", FAMILIES)
     shape = {key: value for key, value in shape.items() if value is not None}
-    keywords = list(inspect.signature(FAMILIES[name]).parameters)[2:]
+    keywords = options_of(name)
     for key in shape.keys() - keywords:
         raise InputError(f"The family {name!r} has no option {key!r}. Its size is set by {', '.join(keywords)}.")
-    draw = FAMILIES[name](records, sample, **shape)
+    draw = FAMILIES[name](records, sample, **shape, **({"pilot": smaller} if name == "hidden" else {}))
     first = draw(0, rng.spawn(1)[0])
     count = start_count(len(first.links)) if count is None else checks.whole_number(count, "starts", 1, MOST_STARTS)
     return [first, *(draw(number, stream) for number, stream in enumerate(rng.spawn(count - 1), 1))]

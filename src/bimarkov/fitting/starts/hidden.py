@@ -1,7 +1,7 @@
 """Starts for hidden chains.
 
-A plain HMM starts from a rough division of the samples into levels. A chain with phases starts from the best plain
-HMM, whose decoded dwells say how each level's phases might be arranged.
+A plain HMM starts from a rough division of the samples into levels. A chain with phases starts from a pilot, a
+fit with as many levels, whose decoded dwells say how each level's phases might be arranged.
 """
 
 from collections.abc import Callable, Sequence
@@ -143,12 +143,10 @@ def _some(samples: Floats, rng: np.random.Generator) -> Floats:
     return samples[(begins[:, None] + np.arange(64)).ravel()]
 
 
-def _pilot(plain: Drawer, sample: Sequence[Record], count: int, rng: np.random.Generator) -> tuple[Channel, Runs]:
-    """The channel of the best plain HMM, and its decoded dwells."""
-    search = Search(sample, PILOT, Progress(False))
+def _best_plain(plain: Drawer, sample: Sequence[Record], count: int, rng: np.random.Generator) -> Any:
+    search = Search(sample, PILOT, Progress(False), may_agree=True)
     search.run([plain(*each) for each in enumerate(rng.spawn(start_count(count)))], sample)
-    model: Any = cast(Climb, search.best()).point.model.ordered()
-    return model.channel, Runs.of_steps(np.concatenate([*model.decode(list(sample))]), count)
+    return cast(Climb, search.best()).point.model.ordered()
 
 
 def _usual_gap(records: Sequence[Series]) -> float:
@@ -167,6 +165,8 @@ def hidden(
     covariance: Any = None,
     lags: Any = None,
     dt: Any = None,
+    *,
+    pilot: Any = None,
 ) -> Drawer:
     """Hidden chains with one law for each level. With `dt` the chain runs in continuous time."""
     if not isinstance(records[0], Series):
@@ -192,11 +192,14 @@ def hidden(
             return HiddenChain(DiscreteChain(P, phases), laws)
         return HiddenChain(ContinuousChain(with_diagonal(P) / span_of_step, phases), laws, dt)
 
-    plain, pilots = _plain_drawer(blank, samples, count, chained), list[tuple[Channel, Runs]]()
+    plain, runs = _plain_drawer(blank, samples, count, chained), None
 
     def phased(number: int, rng: np.random.Generator) -> HiddenChain:
-        pilots[:] = pilots or [_pilot(plain, sample, count, rng)]
-        laws, runs = pilots[0]
-        return chained(runs.transitions(number, sizes, rng), sizes, laws)
+        nonlocal pilot, runs
+        if runs is None:
+            if pilot is None or len(pilot.phases) != count or pilot.initial is not None:  # which excerpts would defy
+                pilot = _best_plain(plain, sample, count, rng)
+            runs = Runs.of_steps(np.concatenate([*pilot.decode(list(sample))]), count)
+        return chained(runs.transitions(number, sizes, rng), sizes, pilot.channel)
 
     return plain if max(sizes) == 1 else phased
