@@ -71,7 +71,7 @@ def main() -> None:
             "git, lowest versions": run_job(environment(folder / "git", f"git+{ROOT.as_uri()}", *lowest_versions())),
         }
         subprocess.run(["chmod", "-R", "u+w", from_wheel], check=True)
-        environment(folder / "git", "pytest", "pandas", "polars", *lowest_versions())
+        environment(folder / "git", "pytest", "pandas==2.2.3", "polars==1.20", *lowest_versions())
         subprocess.run([folder / "git/bin/python", "-m", "pytest", "-q", *TESTS_OF_EXTRAS], cwd=ROOT, check=True)
     for case, numbers in results.items():
         print(f"{case}: {numbers}")

@@ -47,7 +47,10 @@ def read_matrix(path: str, **options: Any) -> Matrix:
 
 
 def _matrix_in(table: Table, percent_signs: int) -> Matrix:
-    rows, columns, header = np.flatnonzero(~table.empty), list(range(len(table.names))), table.names
+    rows, columns = np.flatnonzero(~table.empty), list(range(len(table.names)))
+    while len(columns) > 1 and table.sorts[columns[-1]] == "missing" and table.names[columns[-1]] == str(columns[-1]):
+        columns.pop()  # each line ends in a delimiter
+    header = table.names[: len(columns)]
     checks.state_count(max(len(rows), len(columns)) - 1, table.name)
     has_corner = len(rows) == len(columns) > 1 and not table.labels(0)[rows[0]]
     if has_corner or len(rows) == len(columns) + 1:  # a header of numbers was taken for a row

@@ -108,7 +108,7 @@ def _recording(source: Intervals | Sweeps, options: Options, kinds: Sequence[Kin
         records, notes, dt = source.records(options.dead_time), source.notes, None
     parts = [f"Read {counted(sum(map(len, records)), NOUNS[kind])} from {source.name}"]
     parts += [f"{len(records):,} segments"] * (len(records) > 1)
-    return Reading(records if len(records) > 1 else records[0], kind, one_line(*parts, *notes), None, dt)
+    return Reading(records if len(records) > 1 else records[0], kind, one_line(*parts, *notes), role=None, dt=dt)
 
 
 def _describe(table: Table, choice: Choice, records: list[Any]) -> str:

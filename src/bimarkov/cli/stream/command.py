@@ -16,7 +16,6 @@ from bimarkov.cli.stream.reporter import Reporter
 from bimarkov.cli.stream.run import Run
 from bimarkov.cli.stream.sensing import Calls, ScanReader
 from bimarkov.cli.stream.source import Source
-from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
@@ -114,12 +113,13 @@ def stream(
         reporter.attach(fresh)
         symbols = getattr(start.channel, "symbols", ()) if hasattr(start, "channel") else start.labels
         labels = any(isinstance(symbol, str) for symbol in symbols)
-    kinds = {Series: "series", Dwells: "dwells", Arrivals: kind or "gaps" * (family == "phase-type")}
-    names = column.split(",") if column else []
-    reader = LineReader(kinds[KINDS.get(family, Arrivals)], names, labels, sizes=family == "bmap", decimal=decimal)
     if (frequency is not None or false_alarm is not None) and (family != "hidden" or (column and frequency)):
         raise InputError("--false-alarm and --frequency need a hidden chain, and --frequency takes no --column.")
-    reader = reader if frequency is None else ScanReader(columns=[0], frequency=frequency)
+    if frequency is None:
+        names = column.split(",") if column else []
+        reader = LineReader(_kind(family, kind), names, labels, sizes=family == "bmap", decimal=decimal)
+    else:
+        reader = ScanReader(columns=[0], frequency=frequency)
 
     with closing(Source(file, follow)) as source, _signals() as signals:
         run = Run(source, reader, reporter, symbols, opening, options)
@@ -128,6 +128,13 @@ def stream(
         run.to_the_end(signals, checkpoint, checkpoint_every, output)
     if signal.SIGINT in signals:
         raise KeyboardInterrupt
+
+
+def _kind(family: str, of_events: str | None) -> str:
+    """What the lines hold, or "" if a header must say whether they are times or gaps."""
+    if (record := KINDS.get(family)) in (Series, Dwells):
+        return "series" if record is Series else "dwells"
+    return of_events or ("gaps" if family == "phase-type" else "")
 
 
 def _usual_shape(family: str, shape: dict[str, Any]) -> dict[str, Any]:

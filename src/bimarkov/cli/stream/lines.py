@@ -70,7 +70,8 @@ class LineReader:
 
     def settle(self, lines: list[str], name: str, is_label: Callable[[str], bool]) -> int:
         """Choose the columns from the first lines, and return how many of those come before the rows."""
-        top = Top(lines, name, self.decimal, is_label, self.sizes or self.kind == "dwells" or len(self.names) > 1)
+        is_wide = self.sizes or self.kind == "dwells" or len(self.names) > 1
+        top = Top(lines, name, self.decimal, is_label, is_wide)
         table, given = top.table, [top.position(each) for each in self.names]
         roles = ["times" if table.sorts[at] == "date" else top.roles[at] for at in given or range(len(top.roles))]
         self.kind = self.kind or next((kind for kind in ("gaps", "times") if kind in roles), "")
