@@ -15,7 +15,7 @@ from bimarkov.models.missed.survivor import Survivor
 from bimarkov.models.missed.traced import Traced, derived
 
 SHUT, OPEN = 0, 1
-MOST_MOVES = 1e5  # of any state within a dead time
+ROUNDING = 1e-17
 
 
 class Apparent:
@@ -24,14 +24,10 @@ class Apparent:
     def __init__(self, model: ContinuousModel, dead_time: float, G: Traced | None = None) -> None:
         require_two_levels(model)
         G = G or Traced(model.generator)
-        fastest = -G.value.min()
-        if fastest * dead_time > MOST_MOVES:
-            raise InputError(
-                f"The dead time is {dead_time:g} and the model has a rate of {fastest:g}, but the limit on their "
-                f"product is {MOST_MOVES:g}. Give the rates and the data in the same unit of time."
-            )
         self.states = shut, opened = slice(0, model.phases[0]), slice(model.phases[0], len(G.value))
         self.stays = stays = Stays(G, same_level(model.phases).astype(np.float64), dead_time)
+        if min(stays.lasting.value[own, own].max() for own in self.states) < ROUNDING:  # the slowest mode is lost in it
+            raise too_fast(model, dead_time)
         self.levels = Survivor(stays, shut, opened), Survivor(stays, opened, shut)
 
     @cached_property
@@ -60,6 +56,14 @@ def _law(weights: Traced, trouble: str) -> Traced:
         raise InputError(f"{trouble} under this model. Give it slower rates, in the data's unit of time.")
     law: Floats = weights.value / total
     return derived(law, (weights,), lambda g: ((g - np.vdot(g, law)) / total,))
+
+
+def too_fast(model: ContinuousModel, dead_time: float) -> InputError:
+    """The error for a model under which next to nothing would be seen."""
+    return InputError(
+        f"With rates up to {-model.generator.min():g}, a dwell that outlasts the dead time, {dead_time:g}, is too "
+        "unlikely to compute. Start from slower rates, in the data's unit of time."
+    )
 
 
 def require_two_levels(model: ContinuousModel) -> None:

@@ -1,5 +1,6 @@
 """What a two-level chain does within one dead time τ. The matrices cover both levels, A and F, at once."""
 
+import math
 from functools import cache, cached_property
 
 import numpy as np
@@ -7,11 +8,20 @@ from numpy.polynomial import chebyshev, legendre
 
 from bimarkov.arrays import Floats, identity
 from bimarkov.engine.interpolated import TERMS, TO_TERMS
+from bimarkov.errors import InputError
 from bimarkov.models.missed.traced import AT_END, Traced, at_nodes, derived
 
 EXACT_PIECES = 6  # in a dead time; the first is τ / 32, to follow fast states
-EXACT_EDGES = np.append(0.0, 2.0 ** np.arange(1 - EXACT_PIECES, 1))  # in dead times
 HISTORY = 10  # Legendre polynomials that stand for a function over a dead time
+MOST_MOVES = 1e5  # of any state within a dead time
+
+
+def edges(pieces: int) -> Floats:
+    """Those of so many pieces over a dead time of 1."""
+    return np.append(0.0, 2.0 ** np.arange(1 - pieces, 1))
+
+
+EXACT_EDGES = edges(EXACT_PIECES)
 
 
 class Stays:
@@ -27,9 +37,17 @@ class Stays:
     """
 
     def __init__(self, G: Traced, same_level: Floats, dead_time: float) -> None:
+        fastest = -G.value.min()
+        if fastest * dead_time > MOST_MOVES:
+            raise InputError(
+                f"The dead time is {dead_time:g} and the model has a rate of {fastest:g}, but the limit on their "
+                f"product is {MOST_MOVES:g}. Give the rates and the data in the same unit of time."
+            )
         self.G, self.dead_time, self._identity = G, dead_time, Traced(identity(len(same_level)))
         within, self.across = G * same_level, G * (1 - same_level)
-        staying = self.over_dead_time(self._identity, within, self._identity)
+        # The first piece must follow the briefest stay, or the integrals would create probability.
+        pieces = max(2, math.frexp(fastest * dead_time)[1])
+        staying = at_nodes(self._identity, within, self._identity, math.ldexp(dead_time, 1 - pieces), pieces)
         self.lasting = staying[AT_END]
         self.jumps = self.across @ self.lasting
         self.returns = _legendre_means(staying) @ self.across
@@ -52,17 +70,18 @@ class Stays:
 
 
 def _legendre_means(table: Traced) -> Traced:
-    """A matrix for each polynomial, from a table on the exact pieces."""
-    (pieces, n, *_), weights = table.value.shape, _quadrature()
+    """A matrix for each polynomial, from a table over a dead time."""
+    pieces, n, *_ = table.value.shape
+    weights = _quadrature(pieces)
     means = (weights @ table.value.reshape(pieces, n * n, TERMS).mT).sum(axis=0)
     return derived(means.reshape(HISTORY, n, n), (table,), lambda g: (g.reshape(HISTORY, -1).T @ weights,))
 
 
 @cache
-def _quadrature() -> Floats:
-    """For each exact piece, each polynomial and each node, the weight of a function's value there."""
+def _quadrature(pieces: int) -> Floats:
+    """For each piece, each polynomial and each node, the weight of a function's value there."""
     points, weights = legendre.leggauss(TERMS)
-    halves = np.diff(EXACT_EDGES)[:, None] / 2
-    ages = EXACT_EDGES[:-1, None] + halves * (points + 1)
+    halves = np.diff(edges(pieces))[:, None] / 2
+    ages = edges(pieces)[:-1, None] + halves * (points + 1)
     polynomials = legendre.legvander(2 * ages - 1, HISTORY - 1) * (halves * weights)[..., None]
     return np.asarray(polynomials.mT @ chebyshev.chebvander(points, TERMS - 1) @ TO_TERMS.T)

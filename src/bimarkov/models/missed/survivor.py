@@ -23,6 +23,7 @@ from bimarkov.models.missed.traced import AT_END, Traced, assembled, at_nodes, d
 
 # Which modes exp(z u / τ) count as slow. In a reversible chain, those with |Im z| < π are just the real roots.
 LASTING, NEGLIGIBLE = -4.0, -11.0
+MOST_TURN = 15.0  # beyond this |Im z| the history's polynomials fail, and give modes that R does not have
 
 
 def lay_out(durations: Floats, dead_time: float) -> tuple[float, int, Floats]:
@@ -123,9 +124,9 @@ def _slow_modes(system: Traced, size: int, dead_time: float) -> tuple[Traced, Tr
     """The slow part of the first `size` rows and columns of `exp(system * u)`, as three factors."""
     A = system.value
     T, _, real, imaginary, Z, _, failed = lapack.dgees(lambda *_: None, A)
-    roots = list(zip((real * dead_time).tolist(), (imaginary * dead_time).tolist(), strict=True))
-    lasting = min(LASTING, max(roots)[0] - 1)
-    slow = [decay > lasting or (abs(turn) < np.pi and decay > NEGLIGIBLE) for decay, turn in roots]
+    turns = np.abs(imaginary * dead_time)
+    growths = np.where(turns < MOST_TURN, real * dead_time, -np.inf)
+    slow = growths > np.minimum(np.where(turns < np.pi, NEGLIGIBLE, LASTING), max(growths.tolist()) - 1)
     T, Z, _, _, m, _, _, inseparable = lapack.dtrsen(slow, T, Z, job="N")
     if failed or inseparable:
         raise InputError("The rates are too extreme for the dead time. Give rates and durations in one unit of time.")
