@@ -2,21 +2,23 @@
 
 Both start from the same rates and use the same groups. hjcfit runs its own default search, the simplex, through the
 thinnest mechanism that it accepts, and may use every core. Each row says how far apart the two optima are.
-hjcfit takes minutes over the last.
+Where hjcfit would take minutes it is stopped early, and the row says that its ratio is only a lower bound.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 
-from benchmarks.harness import Row, Unavailable, compare, data_file
+from benchmarks.harness import Row, Unavailable, compare, data_file, seconds
 from bimarkov.applications.ion_channels import Mechanism, Patch, fit_mechanism
 from bimarkov.models.continuous import with_diagonal
 from tools.kernel_cache import ROOT
 
 EXAMPLES = ROOT / "examples/ion_channels"
+PEER_SECONDS = 60  # about the longest that hjcfit may search
 
 
 class PeerMechanism:
@@ -76,14 +78,11 @@ def cases() -> Iterator[tuple[str, Mechanism, dict, list[Patch]]]:
     off["koff_open"] = derived["koff_open"](SimpleNamespace(**off, kon_open=5e8))
     whole = Patch.read(data_file("dwells/CH82.scn"), dead_time=50e-6).periods[0].groups()
     yield "CH82.scn, 5 states, 8 free rates", ch82.with_rates(off), derived, [Patch(whole, 1e-7, 50e-6)]
-    seen = ch82.chain(1e-7).simulate(32_000, rng=0).impose_dead_time(50e-6)
-    whole = seen.part(0, len(seen) - 1).groups()  # hjcfit has no censored dwells
-    yield (
-        f"The same scheme, {len(whole[0]):,} simulated periods",
-        ch82.with_rates(off),
-        derived,
-        [Patch(whole, 1e-7, 50e-6)],
-    )
+    for dwells in (32_000, 375_000):
+        seen = ch82.chain(1e-7).simulate(dwells, rng=0).impose_dead_time(50e-6)
+        whole = seen.part(0, len(seen) - 1).groups()  # hjcfit has no censored dwells
+        work = f"The same scheme, {len(whole[0]):,} simulated periods"
+        yield work, ch82.with_rates(off), derived, [Patch(whole, 1e-7, 50e-6)]
 
     glycine = Mechanism.load(EXAMPLES / "glycine.toml")
     derived = {
@@ -102,12 +101,13 @@ def cases() -> Iterator[tuple[str, Mechanism, dict, list[Patch]]]:
 
 def rows() -> Iterator[Row]:
     for work, mechanism, derived, patches in cases():
-        peer = peer_fitter(PeerMechanism(mechanism, derived), patches).fit()
-        ours = fit_mechanism(mechanism, patches).fit
+        fitter = peer_fitter(PeerMechanism(mechanism, derived), patches)
+        allowed = round(PEER_SECONDS / seconds(fitter.ln_likelihood, repeats=3))
+        peer, ours = fitter.fit(maxfev=allowed), fit_mechanism(mechanism, patches).fit
         note = (
             f"log-likelihood {ours.log_likelihood:,.4f} in {ours.iterations} iterations; "
             f"hjcfit's is {peer.log10_likelihood * math.log(10):,.4f} after {peer.nevals:,} evaluations"
         )
-        yield compare(work, lambda m=mechanism, p=patches: fit_mechanism(m, p), peer.seconds, repeats=3)._replace(
-            note=note
-        )
+        if peer.nevals >= allowed:
+            note += ", where it was stopped, so the ratio is a lower bound"
+        yield compare(work, partial(fit_mechanism, mechanism, patches), peer.seconds, repeats=3)._replace(note=note)

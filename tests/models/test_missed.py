@@ -35,6 +35,28 @@ def test_likelihood_matches_the_alternating_sum(model, longest, tolerance):
     assert model.log_likelihood(record) == pytest.approx(missed.log_likelihood(model, record), abs=tolerance)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        chain([[0, 1, 0], [0.5, 0, 3e4], [0, 1, 0]], [2, 1]),
+        chain([[0, 0.5, 0, 0], [0.2, 0, 300, 0], [0, 100, 0, 1], [0, 0, 0.3, 0]], [2, 2]),
+    ],
+    ids=["fleeting state", "flicker"],
+)
+def test_very_fast_states_create_no_probability(model):
+    record = bm.Dwells(np.arange(8) % 2, np.linspace(3, 7, 8), dead_time=1.0)
+    assert model.log_likelihood(record) == pytest.approx(missed.log_likelihood(model, record), abs=2e-4)
+
+
+@each_model
+def test_log_densities_are_those_of_whole_dwells(model):
+    seen = model.simulate(100, rng=8).impose_dead_time(0.3)
+    encoding, expected = model.encode([seen]), np.empty(len(seen))
+    for own, _, law in encoding.predictive_laws(model):
+        expected[own] = np.log(law.pdf(seen.durations[own]))
+    np.testing.assert_allclose(encoding.log_densities(model), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("critical_time", [None, 4.0])
 @pytest.mark.parametrize("seed", range(4))
 def test_hjcfit_agrees(seed, critical_time):

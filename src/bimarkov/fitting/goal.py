@@ -39,7 +39,10 @@ class Goal:
 
     def looks(self, until: int) -> list[int]:
         """The iterations at which to ask whether the goal is still open."""
-        return [*range(EARLY_LOOK if self._is_unlikely and not self._on_excerpts else FIRST_LOOK, until, BETWEEN_LOOKS), until]
+        return [
+            *range(EARLY_LOOK if self._is_unlikely and not self._on_excerpts else FIRST_LOOK, until, BETWEEN_LOOKS),
+            until,
+        ]
 
     def is_open_to(self, climb: Climb) -> bool:
         """Whether a climb is worth more iterations."""

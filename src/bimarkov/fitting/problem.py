@@ -34,7 +34,7 @@ class Summit(NamedTuple):
 class Problem:
     """The models shaped like `start`, with the parameters named in `held` kept at its values."""
 
-    is_costly = False
+    is_newton = False
 
     def __init__(self, encoding: Encoding[Any], start: Model, held: Collection[str] = ()) -> None:
         self.encoding, self.start, self.observations = encoding, start, encoding.observations

@@ -19,8 +19,8 @@ SUFFICIENT_RISE, STILL_STEEP = 1e-4, 0.9  # Wolfe's conditions
 class Coordinates(Protocol):
     """A likelihood as a function of a vector that may be anywhere. Its points have a `log_likelihood`."""
 
-    is_costly: bool
-    """Whether to save evaluations: by longer steps along unexplored directions, and none that promise little."""
+    is_newton: bool
+    """Whether the step sizes are Newton's and not EM's. They then need no rescaling, and their promises are good."""
 
     def vector(self, point: Any) -> Floats:
         """A point's coordinates."""
@@ -65,17 +65,14 @@ class QuasiNewton:
         products = np.triu(moves @ turns.T)
         inverse = np.linalg.inv(products)
         weights = inverse @ (moves @ self.gradient)
-        if self.problem.is_costly:  # the longer of Barzilai and Borwein's two scales
-            scale = moves[-1] ** 2 @ (1 / sizes) / products[-1, -1]
-        else:
-            scale = products[-1, -1] / (sizes @ turns[-1] ** 2)
+        scale = 1.0 if self.problem.is_newton else products[-1, -1] / (sizes @ turns[-1] ** 2)
         direction = sizes * scale * (self.gradient - weights @ turns)
         return np.asarray(direction + ((products.diagonal() * weights - turns @ direction) @ inverse) @ moves)
 
     def _search(self, direction: Floats) -> tuple[Floats, Any, Floats] | None:
         """Shorten the step until the likelihood rises, or lengthen it while the slope stays steep."""
         slope, length, best = float(direction @ self.gradient), 1.0, None
-        if not self.negligible * self.problem.is_costly < slope < math.inf:
+        if not self.negligible * self.problem.is_newton < slope < math.inf:
             return None
         for _ in range(TRIALS):
             vector = self.vector + length * direction

@@ -97,7 +97,9 @@ def checked_conditions(parametric: Parametric, conditions: Any, records: int) ->
         raise InputError(
             f"conditions is {conditions!r:.80}. Give a list of {counted(records, 'dict')}, one for each record."
         )
-    for number, condition in enumerate(given):
+    firsts = {frozenset(condition): number for number, condition in reversed(list(enumerate(given)))}
+    for number in sorted(firsts.values()):  # thousands of records may have the same names
+        condition = given[number]
         for name in condition.keys() & parametric.start.keys():
             raise InputError(f"{name} is both a parameter and a condition of record {number}. Make it only one.")
         try:

@@ -1,11 +1,15 @@
 """Climbing within a region, on the gradient alone: the generalised reduced gradient method."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.fitting.constrained.chart import Chart
+from bimarkov.fitting.constrained.coordinates import Scored, Unbounded, Whitened
 from bimarkov.fitting.constrained.equations import Region
+from bimarkov.fitting.constrained.parametric import Named
 from bimarkov.fitting.constrained.space import Space, Spot
 from bimarkov.fitting.em import VANISHING
 
@@ -55,8 +59,13 @@ class ConstrainedProblem:
             return None
         return spot if np.isfinite(spot.gradient).all() else None
 
-    def coordinates(self, spot: Spot) -> "_Unbounded":
-        return _Unbounded(self, Chart(self.region, spot.values, spot.units))
+    def coordinates(self, spot: Spot) -> Unbounded | Whitened:
+        """Whitening does not repay its sweeps on a model's own entries, most of which the data leave open."""
+        plain = Unbounded(Chart(self.region, spot.values, spot.units), self.attempt)
+        if isinstance(self.space, Named) and all(isinstance(encoding, Scored) for encoding in self.space.encodings):
+            with suppress(InputError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+                return Whitened(plain, self.space, spot)
+        return plain
 
     def flaw(self, spot: Spot) -> str | None:
         flaws = (encoding.flaw(model) for encoding, model in zip(self.space.encodings, spot.models, strict=True))
@@ -64,45 +73,3 @@ class ConstrainedProblem:
 
     def is_doubtful(self, spot: Spot) -> bool:
         return any(each.is_doubtful(model) for each, model in zip(self.space.encodings, spot.models, strict=True))
-
-
-class _Unbounded:
-    """Coordinates in which a bound is an ordinary optimum: a square root from one bound, an angle between two."""
-
-    def __init__(self, problem: ConstrainedProblem, chart: Chart) -> None:
-        self.problem, self.chart = problem, chart
-        self.is_costly = not all(encoding.has_em for encoding in problem.space.encodings)
-        low, high, _ = chart.own
-        self._bounded, self._between = np.isfinite(low) | np.isfinite(high), np.isfinite(low) & np.isfinite(high)
-        self._origin = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0.0))
-        self._span = np.where(self._between, high - low, np.where(np.isfinite(high), -1.0, 1.0))
-        self._latest: tuple[Spot, tuple[Floats, Floats]] | None = None
-
-    def _by_kind(self, between: Floats, bounded: Floats, free: Floats | float) -> Floats:
-        return np.where(self._between, between, np.where(self._bounded, bounded, free))
-
-    def _reduced(self, spot: Spot) -> tuple[Floats, Floats]:
-        """`Chart.reduce`, which each step needs twice."""
-        if not self._latest or self._latest[0] is not spot:
-            self._latest = spot, self.chart.reduce(spot.values, spot.gradient, spot.units)
-        return self._latest[1]
-
-    def vector(self, spot: Spot) -> Floats:
-        shares = (spot.values[self.chart.independent] - self._origin) / self._span
-        roots = np.sqrt(np.abs(shares))
-        return self._by_kind(np.arcsin(np.minimum(roots, 1.0)), roots, shares)
-
-    def attempt(self, vector: Floats) -> Spot | None:
-        shares = self._by_kind(np.sin(vector) ** 2, vector**2 + 1e-250, vector)
-        return self.problem.attempt(self.chart, self._origin + self._span * shares)
-
-    def pull_back(self, vector: Floats, spot: Spot) -> Floats:
-        slopes = self._by_kind(np.sin(2 * vector), 2 * vector, 1.0)
-        return self._span * slopes * self._reduced(spot)[0]
-
-    def step_sizes(self, spot: Spot) -> Floats:
-        gradient, units = self._reduced(spot)
-        room, span = self.chart.own.room(spot.values[self.chart.independent]), np.abs(self._span)
-        reach = np.minimum(np.maximum(room, units), np.where(self._between, span / 2, np.inf))
-        curvature = span * (4 * reach / units**2 + 2 * np.abs(gradient) * (room < units))
-        return np.where(self._bounded, 1 / curvature, units**2)

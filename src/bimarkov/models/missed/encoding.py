@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.data.dwells import Dwells
-from bimarkov.engine.job import DECODE, FILTER, GRADIENT
+from bimarkov.engine.job import DECODE, FILTER, GRADIENT, SCORE
 from bimarkov.engine.stage import Pair
-from bimarkov.engine.sweep import Outcome, Request
+from bimarkov.engine.sweep import Outcome, Request, sweep
 from bimarkov.engine.track import Track
 from bimarkov.errors import ImpossibleDataError, InputError
 from bimarkov.models.continuous import ContinuousModel, for_rates
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Encoding, Expectation, Start, added_at, joined
 from bimarkov.models.levels import same_level
-from bimarkov.models.missed.apparent import OPEN, require_two_levels
+from bimarkov.models.missed.apparent import OPEN, require_two_levels, too_fast
 from bimarkov.models.missed.laws import ApparentLaw
 from bimarkov.models.missed.parts import Edge, Layout, Parts
 from bimarkov.models.missed.stays import EXACT_PIECES
@@ -93,13 +93,10 @@ class MissedEncoding(Encoding[ContinuousModel]):
         try:
             return super()._checked_sweep(model, request)
         except ImpossibleDataError:
-            fastest, dead_time = -model.generator.min(), self._layouts[-1].dead_time
-            if fastest * dead_time < MOST_RESOLVED:
+            dead_time = self._layouts[-1].dead_time
+            if -model.generator.min() * dead_time < MOST_RESOLVED:
                 raise
-            raise InputError(
-                f"With rates up to {fastest:g}, a dwell that outlasts the dead time, {dead_time:g}, is too unlikely to "
-                "compute. Start from slower rates, in the data's unit of time."
-            ) from None
+            raise too_fast(model, dead_time) from None
 
     def expect(self, model: ContinuousModel) -> Expectation:
         parts, outcome = self._parts(model, traced=True), self.run(model, GRADIENT)
@@ -113,6 +110,11 @@ class MissedEncoding(Encoding[ContinuousModel]):
         evidence = {name: Evidence(found[name], weights[name], model.free[name]) for name in found}
         first_states = added_at(self._first_slots, self._starts(model) * outcome.start_gradients, self.states)
         return Expectation(outcome.log_likelihood, evidence, first_states, self.start(model), {}, self.findings)
+
+    def log_densities(self, model: ContinuousModel) -> Floats:
+        """About that of each dwell, given those before. They only steer a fit, so no leak is looked for."""
+        request = Request(self.track, self._starts(model), None, SCORE, mixes=True)
+        return sweep(self._parts(model).closed_step(), request).rows[:, 0]
 
     def _by_edge(self, rows: Floats) -> Floats:
         """The sum of the records' rows for each edge."""

@@ -51,12 +51,14 @@ class Parts:
         self.views = {each.dead_time: Apparent(model, each.dead_time, self._G) for each in layouts[::2]}
         self._tables: list[Traced] = []
         self._decays: list[float] = []
+        self._owners: list[int] = []  # each table's layout
         jumps = []
-        for dead_time, level, first, count in layouts:
+        for number, (dead_time, level, first, count) in enumerate(layouts):
             survivor = self.views[dead_time].levels[level]
             exact = survivor.exact()
             self._tables += [*exact, survivor.asymptotic(first, count, survivor.right)]
             self._decays += [0.0] * len(exact) + [survivor.decay]
+            self._owners += [number] * (len(exact) + 1)
             jumps.append(survivor.jump)
         starts, ends = zip(*map(self._vectors, edges), strict=True)
         self._stacks = self._stacked(jumps, 2), self._stacked(starts, 1), self._stacked(ends, 1)
@@ -77,8 +79,18 @@ class Parts:
 
     def step(self) -> Pair:
         """Kind 0 is no jump, and kind k + 1 is the jump out of the level of layout k."""
-        jumps = Lookup.of(np.concatenate([identity(self._size)[None], self.jumps]))
-        return Pair.of(jumps, Interpolated.of([table.value for table in self._tables], self._decays, self._size))
+        return self._step(self.jumps, [table.value for table in self._tables])
+
+    def closed_step(self) -> Pair:
+        """The same with each state's rate of ending the dwell moved forward, so that a step scores a whole dwell."""
+        exits = self.jumps.sum(axis=2, keepdims=True)
+        exits += 1e-9 * exits.max() + 1e-300
+        tables = zip(self._tables, self._owners, strict=True)
+        return self._step(self.jumps / exits, [each.value * exits[k, : each.value.shape[1]] for each, k in tables])
+
+    def _step(self, jumps: Floats, tables: Sequence[Floats]) -> Pair:
+        lookup = Lookup.of(np.concatenate([identity(self._size)[None], jumps]))
+        return Pair.of(lookup, Interpolated.of(tables, self._decays, self._size))
 
     def pull_back(
         self, for_step: tuple[Floats, Floats], for_starts: Floats, for_ends: Floats
