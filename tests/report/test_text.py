@@ -105,3 +105,7 @@ def test_a_move_that_was_never_seen_shows_as_none(tmp_path):
     ]
     for shown in (fit.model, fit.summary(), (tmp_path / "fit.html").read_text(), *others):
         assert not re.search(r"\de[-+]([2-9]|\d\d)\d", str(shown))
+
+
+def test_a_stiff_chain_keeps_its_slow_rates():
+    assert ["1", "1e-05", "."] in rows(bm.ContinuousChain([[-1e9, 1e9], [1e-5, -1e-5]]))

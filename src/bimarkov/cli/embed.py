@@ -13,7 +13,7 @@ from bimarkov.cli.outputs import note, print_json
 from bimarkov.errors import InputError
 from bimarkov.fitting.transition_counts import fit_generator
 from bimarkov.io.matrices import Matrix, read_matrix
-from bimarkov.report.tables import matrix
+from bimarkov.report.tables import matrix, pruned
 from bimarkov.words import counted, printable
 
 Entries = Literal["probabilities", "percentages", "counts"]
@@ -72,7 +72,10 @@ def embed(
     if json:
         print_json({"states": names} | asdict(result))
     else:
-        print(verdict, *(matrix(title, Q, names) or f"{title}: all zero" for title, Q in shown.items()), sep="\n\n")
+        tables = (
+            matrix(title, pruned(Q, np.abs(Q).max()), names) or f"{title}: all zero" for title, Q in shown.items()
+        )
+        print(verdict, *tables, sep="\n\n")
 
 
 def _entries(read: Matrix, file: str) -> Entries:

@@ -12,7 +12,7 @@ from bimarkov.words import counted
 MOST_ROWS = 40
 WIDEST_MATRIX = 10  # columns; a wider one becomes a list of its largest entries
 LISTED_ENTRIES = 20
-NEGLIGIBLE = 1e-20  # EM brings a move that was never seen ever nearer to zero, but not to it
+NEGLIGIBLE = 1e-12  # EM brings a move that was never seen ever nearer to zero, but not to it
 
 
 class TitledTable(NamedTuple):
@@ -59,7 +59,6 @@ def table(columns: Mapping[str, Sequence[str]], most: int | None = MOST_ROWS) ->
 
 def matrix(title: str, values: Floats, names: Sequence[str]) -> str:
     """Rates or probabilities from each state to each, with a dot for zero. Empty if all are zero."""
-    values = pruned(values, np.abs(values).max())
     count = np.count_nonzero(values)
     if not count:
         return ""

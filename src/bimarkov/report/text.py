@@ -20,9 +20,12 @@ from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import level_of_states, same_level
 from bimarkov.models.phase_type import PhaseType
+from bimarkov.models.stepped import SteppedModel
 from bimarkov.report.channels import channel_sections
 from bimarkov.report.tables import matrix, number, numbers, pruned, shares, table
 from bimarkov.words import counted, printable
+
+STIFFNESS = 1e4  # true rates may lie this much further apart than true chances, as nanoseconds and days do
 
 
 def describe(model: Described) -> str:
@@ -45,7 +48,7 @@ def state_heading(model: Any) -> str:
 
 def visible(chain: Any, moves: Floats) -> Floats:
     """Some of a chain's rates or chances, without those that are negligible beside its largest."""
-    return pruned(moves, chain.links.max())
+    return pruned(moves, 1.0 if isinstance(chain, SteppedModel) else chain.links.max() / STIFFNESS)
 
 
 def mean_stays(chain: Any) -> list[str]:
