@@ -122,7 +122,7 @@ def test_the_column_of_sizes_is_found(header, tmp_path):
         (lambda: Probes([1, -1], interval=1), "NaN for a lost"),
         (lambda: fit_loss([0, 0, 0]), "Of 3 packets none was lost"),
         (lambda: fit_loss([0, 12.5]), "only 1 for lost"),
-        (lambda: fit_delay(Probes([np.nan] * 3, interval=1)), "had a reply"),
+        (lambda: fit_delay(Probes([np.nan] * 3, interval=1)), "No reply came to 3 probes"),
         (lambda: fit_loss([0, 0, 1, 0]), "at least 20 probes"),
         (lambda: fit_delay(Probes([20, 21, 25], interval=1)), "at least 20 probes"),
         (lambda: queue_delays(bm.Arrivals([1]), "1M"), "capacity is '1M'"),
