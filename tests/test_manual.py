@@ -53,7 +53,7 @@ LIMITS = {
     "Different pairs": ["engine.track:MOST_KINDS"],
     "The fastest state's": ["models.waits:MOST_MOVES"],
     "The same rate times a counting": ["engine.counting:MOST_MOVES"],
-    "The same rate times a dead": ["models.missed.apparent:MOST_MOVES"],
+    "The same rate times a dead": ["models.missed.stays:MOST_MOVES"],
     "Different dead times": ["models.missed.encoding:MOST_DEAD_TIMES"],
     "`starts`": ["fitting.starts:MOST_STARTS"],
     "Parameters, for constraints": ["fitting.constrained.space:MOST_PARAMETERS"],

@@ -175,7 +175,7 @@ class Autoregression(NormalChannel):
         checks.whole_number(horizon, "horizon", 0, FURTHEST_FORECAST)
         recent = past.ravel()[::-1][: self.lags]
         if len(recent) < self.lags or np.isnan(recent).any():
-            raise InputError(f"A forecast needs the last {counted(self.lags, 'sample')}. End the record with no gap.")
+            raise InputError(f"A forecast needs the last {counted(self.lags, 'sample')}. End the record on known ones.")
         origin = recent[0]
         steps = np.tile(np.eye(self.lags + 1, k=-1), (len(laws), 1, 1))
         steps[:, 0, 0], steps[:, 1] = 1.0, _About(origin).coordinates(self.regressions)[laws]
