@@ -163,10 +163,12 @@ class WaitEncoding(Encoding[ContinuousModel]):
 
     def flaw(self, model: ContinuousModel) -> str | None:
         shortest = self._shortest_beside_zeros
+        if not np.count_nonzero(shortest):
+            return None
         for level in np.flatnonzero(shortest == math.inf)[:1]:
             place = f" in level {model.labels[level]!r}" * (len(shortest) > 1)
             return f"every {self.noun}{place} has length zero, so no rate fits. Give some of positive length."
-        if shortest.any() and (self.exits(model).max(axis=1) * shortest).max() > RUNAWAY:
+        if (self.exits(model).max(axis=1) * shortest).max() > RUNAWAY:
             return (
                 f"a rate ran away to explain {self.noun}s of length zero. Use fewer phases, or {self.cure_for_zeros}."
             )
