@@ -92,7 +92,7 @@ def run_from(
         job=job,
         origin=starts[0],
         is_doubtful=not isinstance(job.model, Model) and best.problem.is_doubtful(best.point),
-        parameters=job.model.starting_at(best.point.values).start if isinstance(job.model, Parametric) else None,
+        parameters=job.model.named(best.point.values) if isinstance(job.model, Parametric) else None,
     )
 
 

@@ -4,10 +4,15 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.errors import InputError
-from bimarkov.fitting.constrained.equations import Region
+from bimarkov.fitting.constrained.equations import Region, magnitudes
 
 NEWTON_STEPS = 12
 SOLVED, NEARLY_SOLVED = 1e-15, 1e-10
+
+
+def evened(matrix: Floats) -> Floats:
+    """Each row over its largest entry."""
+    return matrix / magnitudes(np.abs(matrix).max(axis=1, keepdims=True, initial=0.0))
 
 
 def pivots(matrix: Floats, tolerance: float = 0.0) -> Integers:
@@ -16,8 +21,7 @@ def pivots(matrix: Floats, tolerance: float = 0.0) -> Integers:
 
     if not matrix.size:
         return np.empty(0, np.int64)
-    sizes = np.abs(matrix).max(axis=1, keepdims=True)
-    triangle, order = qr(matrix / np.where(sizes > 0, sizes, 1.0), mode="r", pivoting=True)
+    triangle, order = qr(evened(matrix), mode="r", pivoting=True)
     return np.asarray(order[: np.count_nonzero(np.abs(triangle.diagonal()) > tolerance)], np.int64)
 
 

@@ -53,10 +53,10 @@ class Unbounded:
         return self._span * slopes * self._reduced(spot)[0]
 
     def step_sizes(self, spot: Spot) -> Floats:
-        gradient, units = self._reduced(spot)
+        _, units = self._reduced(spot)
         room, span = self.chart.own.room(spot.values[self.chart.independent]), np.abs(self._span)
         reach = np.minimum(np.maximum(room, units), np.where(self._between, span / 2, np.inf))
-        curvature = span * (4 * reach / units**2 + 2 * np.abs(gradient) * (room < units))
+        curvature = 4 * span * reach / units**2 + self.bending(spot) * (room < units)
         return np.where(self._bounded, 1 / curvature, units**2)
 
     def bending(self, spot: Spot) -> Floats:

@@ -63,7 +63,7 @@ class Level(NamedTuple):
         return (self.function(values) - self.target) / self.size
 
     def slope(self, values: Floats) -> Floats:
-        return slopes(self.function, values, self.steps) / self.size
+        return differences(self.function, values, self.steps) / self.size
 
 
 def one_sided(here: Floats, near: Floats, far: Floats) -> Floats:
@@ -71,8 +71,8 @@ def one_sided(here: Floats, near: Floats, far: Floats) -> Floats:
     return 2 * (near - here) - (far - here) / 2
 
 
-def slopes(function: Callable[[Floats], Floats | float], values: Floats, steps: Floats) -> Floats:
-    """The derivative for each parameter, along the first axis."""
+def differences(function: Callable[[Floats], Floats | float], values: Floats, steps: Floats) -> Floats:
+    """The derivative for each parameter by its step, along the first axis."""
     here, moves = np.asarray(function(values)), np.diag(steps)
     near, far = (np.array([function(values + times * move) for move in moves]) for times in (1, 2))
     return np.asarray((one_sided(here, near, far).T / steps).T)

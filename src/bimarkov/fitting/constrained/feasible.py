@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.fitting.constrained.chart import pivots
+from bimarkov.fitting.constrained.chart import evened, pivots
 from bimarkov.fitting.constrained.equations import Equation, Region, Sum, magnitudes
 from bimarkov.fitting.em import VANISHING
 from bimarkov.models.encoding import added_at
@@ -80,8 +80,7 @@ def _least_squares(region: Region, guess: Floats) -> Floats:
 def without_repeats(region: Region, values: Floats) -> Region:
     """The region without those equations that the others imply, judged at values that satisfy them all."""
     slopes = (region.slopes(values) * magnitudes(values))[:, region.low < region.high]
-    sizes = np.abs(slopes).max(axis=1, keepdims=True, initial=0.0)
-    kept = np.sort(pivots((slopes / np.where(sizes > 0, sizes, 1.0)).T, 1e-11))
+    kept = np.sort(pivots(evened(slopes).T, 1e-11))
     return region._replace(equations=tuple(region.equations[k] for k in kept))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from bimarkov.arrays import Floats
 from bimarkov.data.records import Record
 from bimarkov.errors import InputError
-from bimarkov.fitting.constrained.equations import Region, slopes
+from bimarkov.fitting.constrained.equations import Region, differences
 from bimarkov.fitting.constrained.space import Space, Spot, precisions, units_from
 from bimarkov.models import checks
 from bimarkov.models.base import Model
@@ -51,15 +51,19 @@ class Parametric:
             raise InputError(f"The function gave a {type(model).__name__}. Let it return a model, such as an MMPP.")
         return model
 
+    def named(self, values: Floats) -> dict[str, float]:
+        """Values that are given in the order of `start`, by name."""
+        return dict(zip(self.start, values.tolist(), strict=True))
+
     def starting_at(self, values: Floats) -> Self:
-        """The same models, from other starting values, given in the order of `start`."""
+        """The same models, from other starting values."""
         other = copy(self)
-        other.start = dict(zip(self.start, values.tolist(), strict=True))
+        other.start = self.named(values)
         return other
 
     def model(self, values: Floats, condition: Mapping[str, Any]) -> Model:
         """The model for values in the order of `start`."""
-        return self(**dict(zip(self.start, values.tolist(), strict=True)), **condition)
+        return self(**self.named(values), **condition)
 
     def slopes(self, values: Floats, condition: Mapping[str, Any]) -> Floats:
         """A row for each parameter, with the derivatives of the model's `free` arrays, flattened and end to end.
@@ -70,16 +74,22 @@ class Parametric:
         steps = STEP * np.maximum(np.abs(values), floors)
 
         def entries(at: Floats) -> Floats:
-            return np.concatenate(list(self.model(at, condition).free.values()), axis=None)
+            model = self.model(at, condition)
+            return _flattened(model.free, model)
 
         try:
-            return slopes(entries, values, steps)
+            return differences(entries, values, steps)
         except InputError:  # a probability may be at 1
             near_the_top = [_is_refused(entries, values + 2 * move) for move in np.diag(steps)]
-            return slopes(entries, values, np.where(near_the_top, -steps, steps))
+            return differences(entries, values, np.where(near_the_top, -steps, steps))
 
     def __repr__(self) -> str:
         return f"Parametric({getattr(self.build, '__name__', self.build)}, {self.start})"
+
+
+def _flattened(arrays: Mapping[str, Floats], model: Model) -> Floats:
+    """Arrays like a model's `free` ones, end to end in their order."""
+    return np.concatenate([arrays[name] for name in model.free], axis=None)
 
 
 def _is_refused(function: Callable[[Floats], Floats], values: Floats) -> bool:
@@ -118,7 +128,7 @@ class Named(Space):
     def __init__(self, parametric: Parametric, records: Sequence[Record], conditions: Sequence[dict[str, Any]]) -> None:
         self.parametric = parametric
         self.start = self.typical = np.array(list(parametric.start.values()))
-        low = np.array([-np.inf if name in parametric.signed else 0.0 for name in parametric.start])
+        low = np.array([self.range_of(name)[0] for name in parametric.start])
         self.region = Region(low, np.full(len(low), np.inf))
         groups: dict[str, list[int]] = {}
         for number, condition in enumerate(conditions):
@@ -137,16 +147,14 @@ class Named(Space):
     def evaluate(self, values: Floats) -> Spot:
         models, total, gradient, precision = self.models(values), 0.0, np.zeros(len(values)), np.zeros(len(values))
         for model, encoding, condition in zip(models, self.encodings, self._keywords, strict=True):
-            found, domains = encoding.expect(model), encoding.domains(model)
-            each = [precisions(domains[name], array, found.evidence[name].weight) for name, array in model.free.items()]
-            slopes = self.parametric.slopes(values, condition)
+            found, slopes = encoding.expect(model), self.parametric.slopes(values, condition)
             total += found.log_likelihood
-            gradient += slopes @ np.concatenate([found.gradient[name] for name in model.free], axis=None)
-            precision += slopes**2 @ np.concatenate(each, axis=None)
+            gradient += slopes @ _flattened(found.gradient, model)
+            precision += slopes**2 @ _flattened(precisions(encoding.domains(model), model, found), model)
         return Spot(values, models, total, gradient, units_from(precision, values))
 
     def subject(self, values: Floats) -> dict[str, float]:
-        return self.parametric.starting_at(values).start
+        return self.parametric.named(values)
 
     def arrays(self, values: Floats) -> Arrays:
         return {name: np.array(value) for name, value in self.subject(values).items()}

@@ -15,7 +15,7 @@ from bimarkov.models.base import Model
 from bimarkov.models.channels.covariances import Covariances, diagonals, outer
 from bimarkov.models.described import Described
 from bimarkov.models.domains import AtLeast, Domain, Probabilities, Rates
-from bimarkov.models.encoding import Arrays, Encoding, added_at
+from bimarkov.models.encoding import Arrays, Encoding, Expectation, added_at
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.phase_type import PhaseType
 
@@ -100,13 +100,18 @@ def arrays_of(thing: Described) -> Arrays:
 def _floor(domain: Domain, shape: tuple[int, ...]) -> Floats:
     if isinstance(domain, Covariances):
         return np.where(np.eye(shape[-1]), domain.floor[:, :, None], -np.inf)
-    return np.full(
-        shape, domain.floor if isinstance(domain, AtLeast) else 0.0 if isinstance(domain, Rates) else -np.inf
-    )
+    if isinstance(domain, AtLeast):
+        return np.full(shape, domain.floor)
+    return np.full(shape, 0.0 if isinstance(domain, Rates) else -np.inf)
 
 
-def precisions(domain: Domain, values: Floats, weight: Floats) -> Floats:
-    """Each entry's unit to the power -2, from the weight of its `Evidence`. A rate counts as used at least once."""
+def precisions(domains: Mapping[str, Domain], model: Model, found: Expectation) -> Arrays:
+    """For the arrays that have these domains, each entry's unit to the power -2."""
+    return {name: _precision(domain, model.free[name], found.evidence[name].weight) for name, domain in domains.items()}
+
+
+def _precision(domain: Domain, values: Floats, weight: Floats) -> Floats:
+    """From the weight of an array's `Evidence`. A rate counts as used at least once."""
     if isinstance(domain, Covariances):
         return 2 * outer(np.sqrt(weight[:, :, 0] / diagonals(values)))
     if isinstance(domain, Rates | AtLeast):
@@ -141,9 +146,10 @@ class Entries(Space):
             places[allowed] = count + np.arange(allowed.sum())
             self.places[name] = np.maximum(places, places.mT) if isinstance(domain, Covariances) else places
             count += int(allowed.sum())
-        self._count, self.start = count, self._gather(model.free, count)
-        self.typical = (self.start + self._gather(model.free | (pattern or model).free, count)) / 2
-        low = self._gather({name: _floor(self.domains[name], at.shape) for name, at in self.places.items()}, count)
+        self._count = count
+        self.start = self._gather(model.free)
+        self.typical = (self.start + self._gather(model.free | (pattern or model).free)) / 2
+        low = self._gather({name: _floor(self.domains[name], at.shape) for name, at in self.places.items()})
         rows = [
             row[row >= 0]
             for name, places in self.places.items()
@@ -152,15 +158,15 @@ class Entries(Space):
         ]
         self.region = Region(low, np.full(count, np.inf), tuple(Sum(row, np.ones(len(row)), 1.0) for row in rows))
 
-    def _gather(self, arrays: Mapping[str, Floats], count: int) -> Floats:
-        vector = np.empty(count + 1)
+    def _gather(self, arrays: Mapping[str, Floats]) -> Floats:
+        vector = np.empty(self._count + 1)  # the last place takes the entries that are not parameters
         for name, places in self.places.items():
             vector[places] = arrays[name]
         return vector[:-1]
 
     def values(self, model: Model) -> Floats:
         """The parameters of another model of this shape."""
-        return self._gather(model.free, self._count)
+        return self._gather(model.free)
 
     @cached_property
     def names(self) -> list[str]:
@@ -184,10 +190,7 @@ class Entries(Space):
         (model,) = self.models(values)
         found, count = self.encodings[0].expect(model), self._count
         gradient = sum(added_at(at % (count + 1), found.gradient[name], count) for name, at in self.places.items())
-        each = {
-            name: precisions(of, model.free[name], found.evidence[name].weight) for name, of in self.domains.items()
-        }
-        units = units_from(self._gather(each, count), values)
+        units = units_from(self._gather(precisions(self.domains, model, found)), values)
         return Spot(values, [model], found.log_likelihood, np.asarray(gradient), units)
 
     def subject(self, values: Floats) -> Model:

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary_pullback
 from bimarkov.errors import InputError
 from bimarkov.models.base import stationary_law
@@ -54,7 +53,7 @@ def _law(weights: Traced, trouble: str) -> Traced:
     total = weights.value.sum()
     if not total > 1e-290:
         raise InputError(f"{trouble} under this model. Give it slower rates, in the data's unit of time.")
-    law: Floats = weights.value / total
+    law = weights.value / total
     return derived(law, (weights,), lambda g: ((g - np.vdot(g, law)) / total,))
 
 

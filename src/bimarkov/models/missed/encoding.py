@@ -21,9 +21,8 @@ from bimarkov.models.encoding import Encoding, Expectation, Start, added_at, joi
 from bimarkov.models.levels import same_level
 from bimarkov.models.missed.apparent import OPEN, require_two_levels, too_fast
 from bimarkov.models.missed.laws import ApparentLaw
-from bimarkov.models.missed.parts import Edge, Layout, Parts
-from bimarkov.models.missed.stays import EXACT_PIECES
-from bimarkov.models.missed.survivor import lay_out
+from bimarkov.models.missed.layout import Layout, lay_out
+from bimarkov.models.missed.parts import Boundary, Parts
 
 MOST_DEAD_TIMES = 1000
 MOST_RESOLVED = 20.0  # moves in a dead time, beyond which a probability of zero may be rounding
@@ -45,44 +44,48 @@ class MissedEncoding(Encoding[ContinuousModel]):
         durations, values, used = joined([record.durations for record in records]), np.empty((len(levels), 3)), 0
         self._layouts: list[Layout] = []
         for number in range(2 * len(dead_times)):
-            own, dead_time = self._owners == number, float(dead_times[number // 2])
-            first, count, rows = lay_out(durations[own], dead_time)
+            own = self._owners == number
+            layout, rows = lay_out(durations[own], float(dead_times[number // 2]))
             values[own] = rows + np.array([0, 0, used])
-            used += count + 2 * EXACT_PIECES * (dead_time > 0)
-            self._layouts.append(Layout(dead_time, number % 2, first, count))
+            used += layout.exact + layout.asymptotic
+            self._layouts.append(layout)
         firsts, lasts = np.cumsum(lengths) - lengths, np.cumsum(lengths) - 1
         kinds = (self._owners ^ 1) + 1
         kinds[firsts] = 0
         super().__init__(Track(values, kinds, lengths), len(levels), model.phases, levels[firsts])
-        places: dict[Edge, int] = {}
+        places: dict[Boundary, int] = {}
         ends = zip(records, levels[firsts].tolist(), levels[lasts].tolist(), strict=True)
-        edges = [Edge(each.dead_time, each.critical_time, first, last, each.censored) for each, first, last in ends]
-        self._edge_of = np.array([places.setdefault(edge, len(places)) for edge in edges])
-        self._edges = list(places)
+        boundaries = [
+            Boundary(each.dead_time, each.critical_time, first, last, each.censored) for each, first, last in ends
+        ]
+        self._boundary_of = np.array([places.setdefault(boundary, len(places)) for boundary in boundaries])
+        self._boundaries = list(places)
         self._latest: Parts | None = None
-        if any(edge.critical_time and not edge.first_level == edge.last_level == OPEN for edge in places):
+        if any(
+            boundary.critical_time and not boundary.first_level == boundary.last_level == OPEN for boundary in places
+        ):
             raise InputError(f"A group must begin and end in the model's second level, {model.labels[OPEN]!r}.")
 
     def _parts(self, model: ContinuousModel, traced: bool = False) -> Parts:
         """Those of the latest model are kept, since one sweep asks for them several times."""
         parts = self._latest
         if traced or not parts or parts.model is not model:
-            parts = self._latest = Parts(model, self._layouts, self._edges, traced)
+            parts = self._latest = Parts(model, self._layouts, self._boundaries, traced)
         return parts
 
     def step(self, model: ContinuousModel) -> Pair:
         return self._parts(model).step()
 
     def _starts(self, model: ContinuousModel) -> Floats:
-        return self._parts(model).starts.take(self._edge_of, 0)
+        return self._parts(model).starts.take(self._boundary_of, 0)
 
     def ends(self, model: ContinuousModel) -> Floats:
-        return self._parts(model).ends.take(self._edge_of, 0)
+        return self._parts(model).ends.take(self._boundary_of, 0)
 
     def stationary_start(self, model: ContinuousModel) -> Start:
         """The law at the very start of an apparent dwell, with half its weight in each level."""
-        view = self._parts(model).views[self._layouts[0].dead_time]
-        flow = view.occupancy.value[0].dot(view.stays.across.value)
+        apparent = self._parts(model).apparent[self._layouts[0].dead_time]
+        flow = apparent.occupancy.value[0].dot(apparent.stays.across.value)
         return Start(flow / (2 * flow.dot(same_level(model.phases))))
 
     def run(self, model: ContinuousModel, purpose: int) -> Outcome:
@@ -102,11 +105,11 @@ class MissedEncoding(Encoding[ContinuousModel]):
         parts, outcome = self._parts(model, traced=True), self.run(model, GRADIENT)
         exposure = self._exposure(parts)
         for_G, for_initial = parts.pull_back(
-            outcome.gradient, self._by_edge(outcome.start_gradients), self._by_edge(outcome.finals)
+            outcome.gradient, self._by_boundary(outcome.start_gradients), self._by_boundary(outcome.finals)
         )
         found, weights = (model.pool(np.array([each, each])) for each in (for_rates(for_G), exposure))
         if for_initial is not None:
-            found["initial"], weights["initial"] = for_initial, np.full(self.states, float(len(self._edge_of)))
+            found["initial"], weights["initial"] = for_initial, np.full(self.states, float(len(self._boundary_of)))
         evidence = {name: Evidence(found[name], weights[name], model.free[name]) for name in found}
         first_states = added_at(self._first_slots, self._starts(model) * outcome.start_gradients, self.states)
         return Expectation(outcome.log_likelihood, evidence, first_states, self.start(model), {}, self.findings)
@@ -114,18 +117,18 @@ class MissedEncoding(Encoding[ContinuousModel]):
     def log_densities(self, model: ContinuousModel) -> Floats:
         """About that of each dwell, given those before. They only steer a fit, so no leak is looked for."""
         request = Request(self.track, self._starts(model), None, SCORE, mixes=True)
-        return sweep(self._parts(model).closed_step(), request).rows[:, 0]
+        return sweep(self._parts(model).scoring_step(), request).rows[:, 0]
 
-    def _by_edge(self, rows: Floats) -> Floats:
-        """The sum of the records' rows for each edge."""
+    def _by_boundary(self, rows: Floats) -> Floats:
+        """The sum of the records' rows for each boundary."""
         n = rows.shape[1]
-        return added_at(self._edge_of[:, None] * n + np.arange(n), rows, len(self._edges) * n).reshape(-1, n)
+        return added_at(self._boundary_of[:, None] * n + np.arange(n), rows, len(self._boundaries) * n).reshape(-1, n)
 
     def _exposure(self, parts: Parts) -> Floats:
         """For each rate, about the time that the model spends in its state during so many dwells. It scales steps."""
-        view = parts.views[self._layouts[0].dead_time]
-        share = view.occupancy.value
-        dwells = share.dot(view.stays.jumps.value).sum()
+        apparent = parts.apparent[self._layouts[0].dead_time]
+        share = apparent.occupancy.value
+        dwells = share.dot(apparent.stays.jumps.value).sum()
         return (share.T * (self.observations / dwells)).repeat(self.states, axis=1)
 
     def findings(self, *_: Any) -> NoReturn:
@@ -133,14 +136,14 @@ class MissedEncoding(Encoding[ContinuousModel]):
 
     def predict(self, model: ContinuousModel, outcome: Outcome, horizon: float) -> Floats:
         parts, laws = self._parts(model), np.zeros((len(outcome.finals), self.states))
-        for number, edge in enumerate(self._edges):
-            view, own, level = parts.views[edge.dead_time], self._edge_of == number, edge.last_level
+        for number, boundary in enumerate(self._boundaries):
+            apparent, own, level = parts.apparent[boundary.dead_time], self._boundary_of == number, boundary.last_level
             finals, known = outcome.finals[own, : model.phases[level]], 0.0
-            if not edge.censored:  # the dwell is known to have ended, so the next one lasts the dead time
-                finals, level, known = finals @ view.levels[level].jump.value, 1 - level, edge.dead_time
-            if edge.critical_time or horizon < known:
+            if not boundary.censored:  # the dwell is known to have ended, so the next one lasts the dead time
+                finals, level, known = finals @ apparent.levels[level].jump.value, 1 - level, boundary.dead_time
+            if boundary.critical_time or horizon < known:
                 raise InputError("Give a horizon of at least the dead time, and records that are not cut into groups.")
-            laws[own] = finals @ model.transition(horizon - known)[view.states[level]]
+            laws[own] = finals @ model.transition(horizon - known)[apparent.states[level]]
         return laws
 
     def predictive_laws(self, model: ContinuousModel) -> Iterator[tuple[Flags, int, ApparentLaw]]:
@@ -152,9 +155,9 @@ class MissedEncoding(Encoding[ContinuousModel]):
             priors[before + 1] = rows[before] @ jump
         priors[self.track.edges[:-1]] = self._starts(model)
         priors /= priors.sum(axis=1, keepdims=True)
-        for number, (dead_time, level, *_) in enumerate(self._layouts):
-            own = self._owners == number
-            yield own, level, ApparentLaw(parts.views[dead_time].levels[level], priors[own, : model.phases[level]])
+        for number, layout in enumerate(self._layouts):
+            own, survivor = self._owners == number, parts.apparent[layout.dead_time].levels[number % 2]
+            yield own, number % 2, ApparentLaw(survivor, priors[own, : survivor.size])
 
     def per_record(self, model: ContinuousModel, rows: Floats, purpose: int) -> list[Any]:
         if purpose == FILTER:  # it is to know that each dwell ends where it does

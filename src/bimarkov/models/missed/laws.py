@@ -7,8 +7,9 @@ from numpy.polynomial import chebyshev
 
 from bimarkov.arrays import Floats
 from bimarkov.engine.interpolated import TERMS, TO_TERMS
+from bimarkov.models.missed.layout import lay_out
 from bimarkov.models.missed.stays import EXACT_EDGES
-from bimarkov.models.missed.survivor import Survivor, lay_out
+from bimarkov.models.missed.survivor import Survivor
 
 
 class Components(NamedTuple):
@@ -71,18 +72,18 @@ class ApparentLaw:
     def _at(self, t: Any, cumulative: bool) -> Any:
         survivor, t = self._survivor, np.asarray(t, np.float64)
         inside = (t >= self.dead_time) & (t < np.inf)
-        first, count, rows = lay_out(np.where(inside, t, self.dead_time).ravel(), self.dead_time)
+        layout, rows = lay_out(np.where(inside, t, self.dead_time).ravel(), self.dead_time)
         end = survivor.right @ self._exits
         if cumulative:
             end = survivor.modes.inverse() @ end * -1.0
-        terms = _terms(survivor.asymptotic(first, count, end).value[:, :, 0])
+        terms = _terms(survivor.asymptotic(layout, end).value[:, :, 0])
         if exact := survivor.exact():
             densities = _terms(self._exits.value[:, 0] @ np.concatenate([table.value for table in exact]))
             terms = np.concatenate([self._still_to_come(densities) if cumulative else densities, terms])
         values, (times, positions, piece) = np.empty((len(rows), survivor.size)), rows.T
         for each in np.unique(piece):
             values[piece == each] = chebyshev.chebvander(positions[piece == each], TERMS) @ terms[int(each)]
-        decays = np.exp(survivor.decay * times * (piece >= len(terms) - count))
+        decays = np.exp(survivor.decay * times * (piece >= layout.exact))
         result = np.maximum(np.vecdot(values, self.start) * decays, 0.0).reshape(t.shape)
         return np.select([inside, t < self.dead_time, t == np.inf], [result, float(cumulative), 0.0], np.nan)[()]
 

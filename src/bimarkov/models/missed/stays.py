@@ -16,12 +16,12 @@ HISTORY = 10  # Legendre polynomials that stand for a function over a dead time
 MOST_MOVES = 1e5  # of any state within a dead time
 
 
-def edges(pieces: int) -> Floats:
+def _edges(pieces: int) -> Floats:
     """Those of so many pieces over a dead time of 1."""
     return np.append(0.0, 2.0 ** np.arange(1 - pieces, 1))
 
 
-EXACT_EDGES = edges(EXACT_PIECES)
+EXACT_EDGES = _edges(EXACT_PIECES)
 
 
 class Stays:
@@ -81,7 +81,7 @@ def _legendre_means(table: Traced) -> Traced:
 def _quadrature(pieces: int) -> Floats:
     """For each piece, each polynomial and each node, the weight of a function's value there."""
     points, weights = legendre.leggauss(TERMS)
-    halves = np.diff(edges(pieces))[:, None] / 2
-    ages = edges(pieces)[:-1, None] + halves * (points + 1)
+    halves = np.diff(_edges(pieces))[:, None] / 2
+    ages = _edges(pieces)[:-1, None] + halves * (points + 1)
     polynomials = legendre.legvander(2 * ages - 1, HISTORY - 1) * (halves * weights)[..., None]
     return np.asarray(polynomials.mT @ chebyshev.chebvander(points, TERMS - 1) @ TO_TERMS.T)

@@ -16,32 +16,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bimarkov.arrays import Floats, identity
-from bimarkov.engine.pieces import locate
 from bimarkov.errors import InputError
-from bimarkov.models.missed.stays import EXACT_EDGES, EXACT_PIECES, HISTORY, Stays
+from bimarkov.models.missed.layout import Layout
+from bimarkov.models.missed.stays import HISTORY, Stays
 from bimarkov.models.missed.traced import AT_END, Traced, assembled, at_nodes, derived
 
 # Which modes exp(z u / τ) count as slow. In a reversible chain, those with |Im z| < π are just the real roots.
-LASTING, NEGLIGIBLE = -4.0, -11.0
+SLOW, NEGLIGIBLE = -4.0, -11.0
 MOST_TURN = 15.0  # beyond this |Im z| the history's polynomials fail, and give modes that R does not have
-
-
-def lay_out(durations: Floats, dead_time: float) -> tuple[float, int, Floats]:
-    """The first asymptotic piece's length, the number of such pieces, and each dwell's time, position and piece.
-
-    With a dead time, the exact pieces of the second and the third dead time come first.
-    """
-    first = dead_time or min(float(durations.min(where=durations > 0, initial=np.inf)), float(durations.sum()) or 1.0)
-    stretch = np.searchsorted([2 * dead_time, 3 * dead_time], durations, side="right")
-    times = durations - (stretch + 1) * dead_time
-    piece, position = locate(times, first)
-    count = max(2, int(piece.max(initial=0)) + 1)
-    if dead_time:
-        exact = stretch < 2
-        within = np.clip(times[exact], 0.0, dead_time * (1 - 1e-15))
-        piece[exact], position[exact] = locate(within, dead_time * EXACT_EDGES[1])
-        piece = piece + stretch * EXACT_PIECES
-    return first, count, np.column_stack([times, position, piece])
 
 
 class Survivor:
@@ -58,11 +40,8 @@ class Survivor:
         if self.dead_time:
             self.left, self.modes, self.right = _slow_modes(self._delay_system(), self.size, self.dead_time)
         else:
-            self.left, self.modes, self.right = (
-                Traced(identity(self.size)),
-                stays.G[own, own],
-                Traced(identity(self.size)),
-            )
+            self.left = self.right = Traced(identity(self.size))
+            self.modes = stays.G[own, own]
         self.decay = max(lapack.dgeev(self.modes.value, compute_vl=False, compute_vr=False)[0].tolist())
 
     def _delay_system(self) -> Traced:
@@ -92,11 +71,11 @@ class Survivor:
         second = stays.over_dead_time(starts, assembled(np.zeros((2 * n, 2 * n)), *blocks), ends)
         return [stays.transitions[:, own, own], second]
 
-    def asymptotic(self, first: float, pieces: int, right: Traced) -> Traced:
-        """The table of `R(2τ + v) exp(-decay v)` on some pieces, with `right` as R's last factor."""
+    def asymptotic(self, layout: Layout, right: Traced) -> Traced:
+        """The table of `R(2τ + v) exp(-decay v)` on the asymptotic pieces, with `right` as R's last factor."""
         ones = identity(len(right.value))
         left = at_nodes(self.left, self.modes, Traced(ones), self.dead_time, 2)[AT_END]
-        return at_nodes(left, self.modes.shifted(ones * -self.decay), right, first, pieces)
+        return at_nodes(left, self.modes.shifted(ones * -self.decay), right, layout.first, layout.asymptotic)
 
     def time_to_end(self) -> Floats:
         """From each state, the mean time until the stay in F that will be noticed begins."""
@@ -126,10 +105,11 @@ def _slow_modes(system: Traced, size: int, dead_time: float) -> tuple[Traced, Tr
     T, _, real, imaginary, Z, _, failed = lapack.dgees(lambda *_: None, A)
     turns = np.abs(imaginary * dead_time)
     growths = np.where(turns < MOST_TURN, real * dead_time, -np.inf)
-    slow = growths > np.minimum(np.where(turns < np.pi, NEGLIGIBLE, LASTING), max(growths.tolist()) - 1)
+    slow = growths > np.minimum(np.where(turns < np.pi, NEGLIGIBLE, SLOW), max(growths.tolist()) - 1)
     T, Z, _, _, m, _, _, inseparable = lapack.dtrsen(slow, T, Z, job="N")
     if failed or inseparable:
         raise InputError("The rates are too extreme for the dead time. Give rates and durations in one unit of time.")
+    # The system is V @ kept @ W + V_fast @ dropped @ W_fast.
     kept, dropped = T[:m, :m], T[m:, m:]
     coupling = _sylvester(kept, dropped, T[:m, m:])
     V, W_fast = Z[:, :m], Z[:, m:].T
@@ -138,11 +118,12 @@ def _slow_modes(system: Traced, size: int, dead_time: float) -> tuple[Traced, Tr
     modes = lapack.dgesv(W.dot(V), W.dot(A).dot(V))[2]
 
     def pull_back(g: Floats) -> tuple[Floats]:
-        through_left = _sylvester(kept, dropped, g[:size].T.dot(V_fast[:size])).dot(W_fast)
-        through_right = V_fast.dot(_sylvester(dropped, kept, -W_fast[:, :size].dot(g[size : 2 * size])))
-        return ((V.dot(through_left) + (V.dot(g[2 * size :].T) + through_right).dot(W)).T,)
+        for_left, for_right, for_modes = g[:size].T, g[size : 2 * size], g[2 * size :].T  # each transposed
+        through_left = _sylvester(kept, dropped, for_left.dot(V_fast[:size])).dot(W_fast)
+        through_right = V_fast.dot(_sylvester(dropped, kept, -W_fast[:, :size].dot(for_right)))
+        return ((V.dot(through_left) + (V.dot(for_modes) + through_right).dot(W)).T,)
 
-    factors = derived(np.concatenate([V[:size], W.T[:size], modes]), (system,), pull_back)
+    factors = derived(np.concatenate([V[:size], W.T[:size], modes]), (system,), pull_back)  # one step for all three
     return factors[:size], factors[2 * size :], factors[size : 2 * size].transposed()
 
 

@@ -14,6 +14,9 @@ PullBack: TypeAlias = Callable[[Floats], Sequence[Floats]]
 """From the gradient for a result to those for its sources."""
 Tape: TypeAlias = list[tuple[Floats, Sequence["Traced"], PullBack]]
 
+AT_END = np.s_[-1, :, :, -1]
+"""In a table, the matrix at the last node of the last piece."""
+
 
 class Traced:
     """An array. One that is on a tape has a `pull` of the same shape, in which its gradient is gathered."""
@@ -32,6 +35,7 @@ class Traced:
         return Traced(self.value.T, self.tape, None if self.tape is None else self.pull.T)
 
     def shifted(self, constant: Floats) -> Traced:
+        """The sum with a constant, which has the same pull."""
         return Traced(self.value + constant, self.tape, self.pull)
 
     def __add__(self, other: Traced) -> Traced:
@@ -86,9 +90,6 @@ def assembled(base: Floats, *parts: tuple[Any, Traced]) -> Traced:
 
 
 def at_nodes(left: Traced, A: Traced, right: Traced, first: float, count: int) -> Traced:
-    """`left @ exp(A t) @ right` on some `Pieces`. The last node of the last is `AT_END`."""
+    """The table of `left @ exp(A t) @ right` on some `Pieces`."""
     pieces = Pieces.of(left.value, A.value, right.value, first, count)
     return derived(pieces.values, (left, A, right), pieces.pull_back)
-
-
-AT_END = np.s_[-1, :, :, -1]
