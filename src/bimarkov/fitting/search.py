@@ -163,8 +163,10 @@ class Search:
             if _agree(self._field[:PANEL]):
                 self._field, self.spared = self._field[:PANEL], len(self._field) - PANEL
         entrants = len(self._field)
-        for until, share in HEATS if entrants > 1 else ():
-            self._advance("Screening", HEATS[0][0])
+        if entrants == 1:
+            return
+        self._advance("Screening", HEATS[0][0])  # whatever the goal, since a start may be slow to leave a plateau
+        for until, share in HEATS:
             self._pursue("Screening", until)
             staying = max(FINALISTS, round(share * entrants))
             self._field, self._reserve[:0] = self._field[:staying], self._field[staying:]

@@ -15,7 +15,7 @@ from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
 from bimarkov.fitting.excerpts import part
 from bimarkov.fitting.fit import fit
-from bimarkov.fitting.starts import FAMILIES, options_of
+from bimarkov.fitting.starts import FAMILIES, require_options
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.models.channels import Poisson
@@ -35,9 +35,7 @@ class Opening:
 
     def __init__(self, family: str, shape: dict[str, Any], wanted: int, rng: int) -> None:
         self.family, self.shape, self.rng = checks.choice(family.lower(), "start", FAMILIES), shape, rng
-        keywords = options_of(self.family)
-        for key in shape.keys() - keywords:
-            raise InputError(f"The family {family!r} has no option {key!r}. Its size is set by {', '.join(keywords)}.")
+        require_options(self.family, shape)
         self.kind = KINDS.get(self.family, Arrivals)
         self.wanted = checks.whole_number(wanted, "start_after", 2, MOST_HELD)
         self.pieces: list[Any] = []

@@ -11,7 +11,7 @@ import numpy as np
 
 from bimarkov.arrays import Floats, Integers
 from bimarkov.data.records import Record
-from bimarkov.fitting.starts.hidden import known_samples
+from bimarkov.fitting.starts.channels import known_samples
 from bimarkov.models.channels import Categorical, Channel
 from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import MMMP

@@ -19,7 +19,7 @@ from bimarkov.engine.stage import Stage
 from bimarkov.engine.sweep import Request, sweep
 from bimarkov.engine.track import Track
 from bimarkov.fitting.excerpts import excerpts
-from bimarkov.fitting.others.estimation import HEAT, TOL, Estimation, concluded, starts_for
+from bimarkov.fitting.others.estimation import HEAT, TOL, Estimation, concluded, given_or_drawn
 from bimarkov.models import checks, paths
 from bimarkov.models.base import Model
 from bimarkov.models.channels.emissions import present
@@ -40,7 +40,7 @@ def fit_alternating(data: Any, model: str | Model, *, max_iter: int = 500, rng: 
     for record in records:
         if isinstance(record, Dwells):
             record.require_ideal("Alternating maximisation")
-    starts = starts_for(model, records, shape, rng)
+    starts = given_or_drawn(model, records, shape, rng)
     start, sample = starts[0], excerpts(records)
     if len(starts) > 1:
         start = max(starts, key=lambda each: _alternate(each, sample, HEAT)[1][-1])

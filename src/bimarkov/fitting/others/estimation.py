@@ -37,7 +37,7 @@ class Estimation:
         return float(self.history[-1])
 
 
-def starts_for(model: str | Model, records: Sequence[Record], shape: dict[str, Any], rng: Seed) -> list[Model]:
+def given_or_drawn(model: str | Model, records: Sequence[Record], shape: dict[str, Any], rng: Seed) -> list[Model]:
     """The model itself, or starts drawn from the data for a family's name."""
     if not isinstance(model, Model):
         return draw_starts(model, records, excerpts(records), shape, None, checks.generator(rng))

@@ -16,7 +16,7 @@ from bimarkov.data.ticks import clock
 from bimarkov.errors import FitError, InputError
 from bimarkov.fitting.climb import Climb
 from bimarkov.fitting.excerpts import part
-from bimarkov.fitting.others.estimation import HEAT, TOL, Estimation, concluded, starts_for
+from bimarkov.fitting.others.estimation import HEAT, TOL, Estimation, concluded, given_or_drawn
 from bimarkov.fitting.problem import Problem
 from bimarkov.models import checks
 from bimarkov.models.base import Model
@@ -40,7 +40,7 @@ def fit_split_time(
 ) -> Estimation:
     """Maximise `split_time_log_likelihood`, from a model or for a family's name and size as in `fit`."""
     records, max_iter = as_records(data)[0], checks.whole_number(max_iter, "max_iter")
-    starts = starts_for(model, records, shape, rng)
+    starts = given_or_drawn(model, records, shape, rng)
     encoding = _encoding(starts[0], records, length)
     climbs = [Climb(Problem(encoding, start), True, TOL) for start in starts]
     for climb in climbs:

@@ -33,6 +33,13 @@ def options_of(family: str) -> list[str]:
     return [each.name for each in parameters if each.kind != each.KEYWORD_ONLY]
 
 
+def require_options(family: str, shape: dict[str, Any]) -> None:
+    """Refuse keywords that the family lacks."""
+    options = options_of(family)
+    for key in shape.keys() - options:
+        raise InputError(f"The family {family!r} has no option {key!r}. Its size is set by {', '.join(options)}.")
+
+
 def draw_starts(
     family: Any,
     records: Sequence[Record],
@@ -48,9 +55,7 @@ def draw_starts(
     """
     name = checks.choice(family.lower() if isinstance(family, str) else family, "model", FAMILIES)
     shape = {key: value for key, value in shape.items() if value is not None}
-    keywords = options_of(name)
-    for key in shape.keys() - keywords:
-        raise InputError(f"The family {name!r} has no option {key!r}. Its size is set by {', '.join(keywords)}.")
+    require_options(name, shape)
     draw = FAMILIES[name](records, sample, **shape, **({"pilot": smaller} if name == "hidden" else {}))
     first = draw(0, rng.spawn(1)[0])
     count = start_count(len(first.links)) if count is None else checks.whole_number(count, "starts", 1, MOST_STARTS)

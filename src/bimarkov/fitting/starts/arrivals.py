@@ -16,7 +16,9 @@ from bimarkov.errors import InputError
 from bimarkov.fitting.others.moments import match_moments
 from bimarkov.fitting.starts.drawing import (
     Drawer,
+    Style,
     dwell_block,
+    in_turn,
     phase_count,
     require_time,
     shares,
@@ -109,10 +111,11 @@ def _silent_and_seen(number: int, gaps: _Gaps, count: int, rng: np.random.Genera
         number, odd = divmod(number, 2)
         if odd:
             return _regimes(gaps, count, rng)
-    if number % 4 == 0:
+    style = in_turn([None, *Style], number)
+    if style is None:
         silent, rates = _modulated(gaps, count, rng)
         return silent, rates[:, None] * (0.8 * np.eye(count) + 0.2 * shares(rng, count, count))
-    silent, rates, entry = dwell_block(number % 4 - 1, gaps.means, count, rng)
+    silent, rates, entry = dwell_block(style, gaps.means, count, rng)
     renewing = rng.random()
     return silent, rates[:, None] * (renewing * entry + (1 - renewing) * shares(rng, count, count))
 

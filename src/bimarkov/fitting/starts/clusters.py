@@ -1,11 +1,25 @@
 """Rough divisions of a series into levels, from which a channel's first laws are estimated."""
 
+from enum import Enum, auto
+
 import numpy as np
 
 from bimarkov.arrays import Floats, Integers
+from bimarkov.fitting.starts.drawing import in_turn
 
 MOST_POINTS = 2048
 LLOYD_STEPS = 12
+
+
+class Clue(Enum):
+    """What tells levels apart."""
+
+    CLUSTERS = auto()
+    QUANTILES = auto()
+    LOCAL_CLUSTERS = auto()  # of the means of a few neighbours
+    RESTLESS_CLUSTERS = auto()  # for a chain that need not stay put
+    FLUCTUATIONS = auto()  # their size, or every other time their memory
+    LOCAL_QUANTILES = auto()
 
 
 def _local_mean(points: Floats, window: int) -> Floats:
@@ -49,17 +63,17 @@ def _by_quantiles(scores: Floats, shares: Floats, rng: np.random.Generator) -> I
 
 
 def divide(number: int, points: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """A level for each point. The number chooses what tells levels apart: place, local mean, spread or memory."""
-    points, style = _standardised(points), number % 6
+    """A level for each point. The start's number chooses the clue, and after one round of them the shares grow uneven."""
+    points, clue, rounds = _standardised(points), in_turn(Clue, number), number // len(Clue)
     window = min(int(2 ** rng.uniform(1, 4.5)), max(1, len(points) // (4 * count)))
-    if style in (0, 3):
+    if clue in (Clue.CLUSTERS, Clue.RESTLESS_CLUSTERS):
         return _k_means(points, count, rng)
-    if style == 2:
+    if clue is Clue.LOCAL_CLUSTERS:
         return _k_means(_local_mean(points, min(window, 5)), count, rng)
     along = _standardised(points @ (rng.normal(size=(points.shape[1], 1)) if points.shape[1] > 1 else np.ones((1, 1))))
-    shares = rng.dirichlet(np.full(count, 50.0 if number < 6 else 1.5))
-    if style == 4:
+    shares = rng.dirichlet(np.full(count, 1.5 if rounds else 50.0))
+    if clue is Clue.FLUCTUATIONS:
         deviations = along - _local_mean(along, 4 * window)
-        along = deviations * (np.roll(deviations, 1) if number % 12 == 10 else deviations)
+        along = deviations * (np.roll(deviations, 1) if rounds % 2 else deviations)
         window = max(window, min(8, len(points) // (4 * count)))
-    return _by_quantiles(_local_mean(along, 1 if style == 1 else window)[:, 0], shares, rng)
+    return _by_quantiles(_local_mean(along, 1 if clue is Clue.QUANTILES else window)[:, 0], shares, rng)

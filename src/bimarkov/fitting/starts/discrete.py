@@ -12,13 +12,22 @@ from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import place_among
 from bimarkov.data.series import Series, missing
 from bimarkov.errors import InputError
-from bimarkov.fitting.starts.drawing import Drawer, phase_counts, shares, spread_rates, to_others
+from bimarkov.fitting.starts.drawing import (
+    Drawer,
+    Style,
+    level_styles,
+    phase_counts,
+    shares,
+    spread_rates,
+    successions,
+    to_others,
+)
 from bimarkov.models import checks
 from bimarkov.models.channels.discrete import scalars
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.levels import Label
 
-IN_SERIES, SIDE_BY_SIDE, DENSE = range(3)
+STYLES = Style.IN_SERIES, Style.SIDE_BY_SIDE, Style.DENSE
 SLACK = 0.01  # the share of each move that goes against its style, so that none is ruled out
 
 
@@ -44,8 +53,7 @@ class Runs:
 
     def __init__(self, levels: NDArray[Any], lengths: Floats, count: int) -> None:
         self.lengths = [lengths[levels == level] if level in levels else np.array([2.0]) for level in range(count)]
-        onward = np.full((count, count), 0.2)
-        np.add.at(onward, (levels[:-1], levels[1:]), 1.0)
+        onward = successions(levels, count, 0.2)
         np.fill_diagonal(onward, count == 1)
         self.onward = onward / onward.sum(axis=1, keepdims=True)
 
@@ -57,11 +65,10 @@ class Runs:
     def transitions(self, number: int, phases: Sequence[int], rng: np.random.Generator) -> Floats:
         """A transition matrix with such runs. The first gives each level the style that suits its runs' spread."""
         if number == 0:
-            styles = [
-                IN_SERIES if each.var() < each.mean() * (each.mean() - 1) else SIDE_BY_SIDE for each in self.lengths
-            ]
+            peaked = (each.var() < each.mean() * (each.mean() - 1) for each in self.lengths)
+            styles = [Style.IN_SERIES if is_peaked else Style.SIDE_BY_SIDE for is_peaked in peaked]
         else:
-            styles = [number - 1] * len(phases) if number <= 3 else rng.integers(3, size=len(phases)).tolist()
+            styles = level_styles(STYLES, number - 1, len(phases), rng)
         blocks = [_block(*level, rng) for level in zip(styles, self.lengths, phases, strict=True)]
         H = np.block(
             [
@@ -77,19 +84,19 @@ class Runs:
         return np.asarray(H / H.sum(axis=1, keepdims=True))
 
 
-def _block(style: int, lengths: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+def _block(style: Style, lengths: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
     """The steps within a level, the chance of leaving it from each phase, and the law by which it is entered."""
     if count == 1:
         leaving = np.array([min(1 / lengths.mean(), 1 - SLACK)])
         return np.diag(1 - leaving), leaving, np.ones(1)
     others, entry = to_others(count, rng), shares(rng, count)
-    if style == IN_SERIES:
+    if style is Style.IN_SERIES:
         moving = count / lengths.mean() * np.exp(rng.normal(0, 0.1, count))
         ending = np.append(np.full(count - 1, SLACK), 1 - SLACK)
         others[:-1] = SLACK * others[:-1] + (1 - SLACK) * np.eye(count, k=1)[:-1]
         entry = SLACK * entry + (1 - SLACK) * np.eye(count)[0]
     else:
-        ending = rng.uniform(0.8, 0.98, count) if style == SIDE_BY_SIDE else rng.uniform(0.1, 0.9, count)
+        ending = rng.uniform(0.8, 0.98, count) if style is Style.SIDE_BY_SIDE else rng.uniform(0.1, 0.9, count)
         moving = spread_rates(lengths, count, rng)[0] / ending
     moving = np.minimum(moving, 0.95)
     return np.diag(1 - moving) + others * (moving * (1 - ending))[:, None], moving * ending, entry

@@ -1,18 +1,39 @@
 """Pieces of random starts. All of them scale with the data, so that no fit depends on the unit of time."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from itertools import cycle, islice
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, Integers
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import Model
 from bimarkov.words import counted
 
+Kind = TypeVar("Kind")
 Drawer: TypeAlias = Callable[[int, np.random.Generator], Model]
 """Gives the start with a given number. The number chooses its style, so that a few starts cover them all."""
+
+
+class Style(Enum):
+    """How the phases of a level are arranged."""
+
+    SIDE_BY_SIDE = auto()  # which suits spread-out waits
+    DENSE = auto()
+    IN_SERIES = auto()  # which suits peaked ones
+
+
+def in_turn(kinds: Iterable[Kind], number: int) -> Kind:
+    """The one whose turn it is at the start with this number."""
+    return next(islice(cycle(kinds), number, None))
+
+
+def level_styles(styles: Sequence[Style], number: int, levels: int, rng: np.random.Generator) -> list[Style]:
+    """A style for each level. The first starts give them all the same one, and the later ones mix them."""
+    return [styles[k] for k in ([number] * levels if number < len(styles) else rng.integers(len(styles), size=levels))]
 
 
 def start_count(states: int) -> int:
@@ -68,16 +89,19 @@ def to_others(count: int, rng: np.random.Generator) -> Floats:
     return np.asarray(weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300))
 
 
-def dwell_block(style: int, waits: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-    """Silent moves, exit rates and an entry law for a level with such waits. No move is ruled out.
+def successions(levels: Integers, count: int, prior: float) -> Floats:
+    """How often each level follows each, plus a `prior` so that no move is ruled out."""
+    counts = np.full((count, count), prior)
+    np.add.at(counts, (levels[:-1], levels[1:]), 1.0)
+    return counts
 
-    The styles in turn are phases side by side, which suit spread-out waits; a dense block; and phases in series,
-    which suit peaked ones.
-    """
+
+def dwell_block(style: Style, waits: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+    """Silent moves, exit rates and an entry law for a level with such waits. No move is ruled out."""
     rates, _ = spread_rates(waits, count, rng)
     onward, entry = to_others(count, rng), shares(rng, count)
-    leaving = rng.uniform(0.7, 0.98, count) if style % 3 == 0 else rng.uniform(0.1, 0.9, count)
-    if style % 3 == 2:
+    leaving = rng.uniform(0.7, 0.98, count) if style is Style.SIDE_BY_SIDE else rng.uniform(0.1, 0.9, count)
+    if style is Style.IN_SERIES:
         chain = int(rng.integers(min(2, count), count + 1))  # the phases after these stay as they are
         order = rng.permutation(count)[:chain]
         rates[order] = chain * np.exp(np.log(rates[order]).mean() + rng.normal(0, 0.2, chain))

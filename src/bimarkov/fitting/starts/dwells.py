@@ -12,12 +12,16 @@ from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.fitting.starts.drawing import (
     Drawer,
+    Style,
     dwell_block,
+    in_turn,
+    level_styles,
     phase_count,
     phase_counts,
     require_time,
     shares,
     spread_rates,
+    successions,
     to_others,
 )
 from bimarkov.models import checks
@@ -27,7 +31,7 @@ from bimarkov.models.levels import Label
 from bimarkov.models.phase_type import PhaseType, samples_of
 
 
-class Survey(NamedTuple):
+class _Survey(NamedTuple):
     """What dwell records show of each level."""
 
     labels: list[Label]
@@ -35,7 +39,7 @@ class Survey(NamedTuple):
     onward: Floats  # the share of each level's dwells that each other level follows, and never zero
 
 
-def survey(records: Sequence[Any], sample: Sequence[Any]) -> Survey:
+def _survey(records: Sequence[Any], sample: Sequence[Any]) -> _Survey:
     """The levels of the records, and their dwells in the sample."""
     if not isinstance(records[0], Dwells):
         raise InputError(f"A chain with observed levels cannot use {records[0]!r}. Give Dwells(levels, durations).")
@@ -45,20 +49,19 @@ def survey(records: Sequence[Any], sample: Sequence[Any]) -> Survey:
     checks.state_count(len(labels), "A level for each different label")
     levels = np.searchsorted(labels, np.concatenate([record.levels for record in sample]))
     durations = require_time(np.concatenate([record.durations for record in sample]), "the dwells")
-    counts = np.full((len(labels), len(labels)), 0.1)
-    np.add.at(counts, (levels[:-1], levels[1:]), 1.0)
+    counts = hollow(successions(levels, len(labels), 0.1))
     own = [durations[levels == level] for level in range(len(labels))]
-    onward = hollow(counts) / hollow(counts).sum(axis=1, keepdims=True)
-    return Survey(labels.tolist(), [each if each.any() else durations for each in own], onward)
+    onward = counts / counts.sum(axis=1, keepdims=True)
+    return _Survey(labels.tolist(), [each if each.any() else durations for each in own], onward)
 
 
 def continuous(records: Sequence[Record], sample: Sequence[Record], phases: Any = None) -> Drawer:
     """Chains with a block drawn from each level's dwells."""
-    labels, durations, onward = survey(records, sample)
+    labels, durations, onward = _survey(records, sample)
     sizes = phase_counts(phases, len(labels))
 
     def draw(number: int, rng: np.random.Generator) -> ContinuousChain:
-        styles = np.full(len(sizes), number) if number < 3 else rng.integers(3, size=len(sizes))
+        styles = level_styles(list(Style), number, len(sizes), rng)
         blocks = [dwell_block(*level, rng) for level in zip(styles, durations, sizes, strict=True)]
         G = [
             [
@@ -76,7 +79,7 @@ def continuous(records: Sequence[Record], sample: Sequence[Record], phases: Any 
 
 def mmmp(records: Sequence[Record], sample: Sequence[Record], phases: Any = None) -> Drawer:
     """MMMPs whose phases outlast a few dwells, and pair the levels' quick and slow rates at random."""
-    labels, durations, onward = survey(records, sample)
+    labels, durations, onward = _survey(records, sample)
     count = phase_counts(phase_count(phases), len(labels))[0]
     pace = 1 / np.mean([each.mean() for each in durations])
 
@@ -97,7 +100,7 @@ def phase_type(_: Sequence[Record], sample: Sequence[Record], phases: Any = None
     durations = require_time(np.concatenate([samples_of(record)[0] for record in sample]), "the samples")
 
     def draw(number: int, rng: np.random.Generator) -> PhaseType:
-        silent, exits, entry = dwell_block(number, durations, count, rng)
+        silent, exits, entry = dwell_block(in_turn(Style, number), durations, count, rng)
         return PhaseType.from_rates(entry, silent, exits)
 
     return draw
