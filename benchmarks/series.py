@@ -1,6 +1,7 @@
 """Gaussian series, beside hmmlearn in its faster mode."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
@@ -42,13 +43,22 @@ def _verbs(states: int) -> Iterator[Row]:
         yield compare(f"{work}, {states} states", lambda ours=ours: ours(y), seconds(lambda f=theirs: f(X), 3, False))
 
 
-def _default_fit(states: int) -> Row:
-    y, fits = hmm(states).simulate(MILLION, rng=1), []
-    peer = GaussianHMM(states, implementation="scaling", random_state=0)
-    theirs = seconds(lambda: peer.fit(y[:, None]), 1, warm=False)
-    ours = seconds(lambda: fits.append(bm.fit(y, "hidden", levels=states, phases=1)), 1, warm=False)
-    gain = fits[0].log_likelihood - peer.score(y[:, None])
-    return Row(f"Default fit, {states} states", ours, theirs, note=f"our log-likelihood is {gain:+,.0f}")
+def _default_fits(states: int, length: int = MILLION, repeats: int = 1) -> Iterator[Row]:
+    """A plain HMM, as the peer's is, and then the fit in which BIC also tries phases."""
+    y, fits = hmm(states).simulate(length, rng=1), {}
+
+    def peer() -> None:
+        fits["peer"] = GaussianHMM(states, implementation="scaling", random_state=0).fit(y[:, None])
+
+    def ours(phases: int | None) -> None:
+        fits["ours"] = bm.fit(y, "hidden", levels=states, phases=phases)
+
+    work = f"Default fit, {states} states" + f", {length:,} samples" * (length != MILLION)
+    theirs = seconds(peer, repeats, warm=False)
+    for name, phases in ((work, 1), ("The same, phases left out", None)):
+        taken = seconds(partial(ours, phases), repeats, warm=False)
+        gain = fits["ours"].log_likelihood - fits["peer"].score(y[:, None])
+        yield Row(name, taken, theirs, note=f"our log-likelihood is {gain:+,.0f}")
 
 
 def rows() -> Iterator[Row]:
@@ -66,8 +76,9 @@ def rows() -> Iterator[Row]:
     yield compare(
         "Five iterations, 1,000 samples", lambda: iterate(model, short, 5), hmmlearn_fit(model, [short], 5, 51), 1, 51
     )
+    yield from _default_fits(4, 10_000, repeats=5)
     for states in (4, 8, 20):
-        yield _default_fit(states)
+        yield from _default_fits(states)
     huge, taken = np.tile(model.simulate(MILLION, rng=0), 100), []
     memory = extra_megabytes(
         lambda: taken.append(seconds(lambda: bm.fit(huge, "hidden", levels=4, phases=1), 1, False))

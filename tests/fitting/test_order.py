@@ -1,5 +1,7 @@
 """The choice of size, the splits that it grows by, and the test between two sizes."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -53,6 +55,29 @@ def test_a_size_that_is_left_out_grows_until_bic_turns(truth, wanted, tried):
     fit = bm.fit(truth.simulate(3000, rng=0), truth.family, starts=2)
     assert fit.model.phases == wanted
     assert tried in (None, len(fit.orders))
+
+
+def test_a_needless_phase_is_given_up_soon_but_only_on_the_whole_record():
+    y = bm.HiddenChain(bm.DiscreteChain(0.85 * np.eye(3) + 0.05), bm.Gaussian([0, 3, 6], 1)).simulate(70_000, rng=0)
+    with mock.patch("bimarkov.fitting.starts.hidden.Search", side_effect=AssertionError("a second plain search")):
+        plain, phased = (row.fit for row in bm.fit(y, "hidden", levels=3, starts=2).orders)
+    assert plain.converged
+    assert 0 < phased.iterations <= 12
+    assert phased.log_likelihood == pytest.approx(phased.model.log_likelihood(y))
+
+
+def test_one_split_makes_regimes_that_outlast_the_dwells():
+    records = as_records(PLAIN.simulate(50, rng=0))[0]
+    blank = bm.HiddenChain(bm.DiscreteChain(np.full((4, 4), 0.25), 2), PLAIN.channel)
+    H = splits(PLAIN, blank, records, np.random.default_rng(0))[-1].chain.H
+    assert H[::2, 1::2].sum() + H[1::2, ::2].sum() < 0.02 * (4 - H.trace())
+
+
+def test_starts_that_agree_spare_the_rest_unless_their_number_is_given():
+    y = bm.HiddenChain(bm.DiscreteChain(0.85 * np.eye(3) + 0.05), bm.Gaussian([0, 2, 4], 1)).simulate(500, rng=0)
+    spared, whole = (bm.fit(y, "hidden", levels=3, phases=1, starts=starts) for starts in (None, 17))
+    assert (spared.starts, whole.starts) == (12, 17)
+    assert spared.log_likelihood == pytest.approx(whole.log_likelihood)
 
 
 @pytest.mark.parametrize("name", CASES)

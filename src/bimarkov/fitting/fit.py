@@ -57,7 +57,8 @@ def fit(
         conditions: For a `Parametric`, a dict of further keywords for each record, such as its concentration.
         held_out: Other data, to be scored under each size that is tried.
         method: "auto" for accelerated EM, or "em" for plain EM.
-        starts: How many starts to draw from the data for a family. The default grows with the number of states.
+        starts: How many starts to draw from the data for a family. The default grows with the number of states,
+            and stops early if the first dozen mostly agree.
         max_iter: The most iterations that one start may take.
         tol: Stop when an iteration raises the log-likelihood by less than this per observation. With 0, never.
         initial: The law of the first state is "stationary", is a parameter to "estimate", or is "fixed" at the

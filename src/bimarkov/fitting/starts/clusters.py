@@ -63,7 +63,7 @@ def _by_quantiles(scores: Floats, shares: Floats, rng: np.random.Generator) -> I
 
 
 def divide(number: int, points: Floats, count: int, rng: np.random.Generator) -> Integers:
-    """A level for each point. The start's number chooses the clue, and after one round of them the shares grow uneven."""
+    """A level for each point. The start's number chooses the clue. After one round, the shares are uneven."""
     points, clue, rounds = _standardised(points), in_turn(Clue, number), number // len(Clue)
     window = min(int(2 ** rng.uniform(1, 4.5)), max(1, len(points) // (4 * count)))
     if clue in (Clue.CLUSTERS, Clue.RESTLESS_CLUSTERS):
