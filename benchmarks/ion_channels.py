@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.harness import Row, Unavailable, compare, data_file, seconds
 from bimarkov.applications.ion_channels import Mechanism, Patch, fit_mechanism
-from bimarkov.models.continuous import with_diagonal
+from bimarkov.models.matrices import with_diagonal
 from tools.kernel_cache import ROOT
 
 EXAMPLES = ROOT / "examples/ion_channels"

@@ -10,7 +10,7 @@ from scipy.linalg import expm, logm
 
 import bimarkov as bm
 from bimarkov.analysis.rounding import slack_shown
-from bimarkov.models.continuous import hollow, with_diagonal
+from bimarkov.models.matrices import hollow, with_diagonal
 
 CYCLE = np.roll(np.eye(3), 1, axis=1)
 LINE = [[0.9, 0.1, 0], [0.1, 0.8, 0.1], [0, 0.1, 0.9]]

@@ -10,7 +10,7 @@ from benchmarks.ion_channels import PeerMechanism, cases, peer_fitter
 from bimarkov.applications.ion_channels import Kinetics, Mechanism, Patch, fit_mechanism, idealise
 from bimarkov.cli import main
 from bimarkov.io import write
-from bimarkov.models.continuous import with_diagonal
+from bimarkov.models.matrices import with_diagonal
 
 EXAMPLES = Path(__file__).parents[2] / "examples/ion_channels"
 BINDING = """

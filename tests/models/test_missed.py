@@ -5,7 +5,7 @@ from scipy.integrate import quad
 import bimarkov as bm
 from bimarkov.engine.job import GRADIENT
 from bimarkov.engine.sweep import Request, sweep
-from bimarkov.models.continuous import with_diagonal
+from bimarkov.models.matrices import with_diagonal
 from reference import missed
 
 

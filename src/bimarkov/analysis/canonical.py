@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bimarkov.analysis import words
 from bimarkov.arrays import Floats, edges_of
 from bimarkov.models.base import Model
-from bimarkov.models.continuous import with_diagonal
+from bimarkov.models.matrices import with_diagonal
 
 ROUNDING = 1e-14
 DISTINCT = 1e-6  # the relative distance at which eigenvalues differ, and at which vectors are independent

@@ -12,7 +12,7 @@ from bimarkov.arrays import Floats
 from bimarkov.data.checks import span
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.continuous import hollow, with_diagonal
+from bimarkov.models.matrices import hollow, with_diagonal
 
 ARITHMETIC = 1e-12  # what rounding in double precision may leave in an entry
 SINGULAR = 1e-14

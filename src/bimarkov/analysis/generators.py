@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bimarkov.arrays import Floats
-from bimarkov.models.continuous import for_rates, hollow, with_diagonal
+from bimarkov.models.matrices import for_rates, hollow, with_diagonal
 
 Loss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 """A function of a transition matrix, and its gradient."""

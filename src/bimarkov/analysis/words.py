@@ -17,9 +17,9 @@ from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.base import law_at_jump, law_in_time
 from bimarkov.models.channels import Autoregression, Brownian, Categorical, Channel, Gaussian
-from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import LevelModel
 from bimarkov.models.levels import level_of_states
+from bimarkov.models.matrices import hollow
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.models.stepped import SteppedModel
 

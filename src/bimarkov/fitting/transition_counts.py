@@ -12,7 +12,7 @@ from bimarkov.analysis.logarithms import Logarithms
 from bimarkov.arrays import Flags, Floats
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.continuous import hollow, with_diagonal
+from bimarkov.models.matrices import hollow, with_diagonal
 
 MOST_ITERATIONS, MOST_BRANCHES = 3000, 4
 TIE = 1e-6  # log-likelihoods this close are equal

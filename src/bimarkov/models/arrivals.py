@@ -16,11 +16,12 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrival_encoding import ArrivalEncoding
 from bimarkov.models.base import MOST_SIMULATED, law_at_jump
-from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
+from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
 from bimarkov.models.count_encoding import ClockEncoding, CountEncoding
 from bimarkov.models.count_simulation import simulate_counts
 from bimarkov.models.encoding import Arrays, Encoding, wrong_data
+from bimarkov.models.matrices import hollow, reordered, with_diagonal
 from bimarkov.words import counted
 
 LARGEST_BATCH = 65_535

@@ -18,18 +18,11 @@ from bimarkov.models.base import Model, law_at_jump, stationary_law
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Arrays, Findings, Start
 from bimarkov.models.levels import Label, level_index, level_of_states
+from bimarkov.models.matrices import with_diagonal
 from bimarkov.words import counted
 
 if TYPE_CHECKING:
     from bimarkov.models.phase_type import PhaseType
-
-
-def with_diagonal(moves: Floats, exits: Floats | float = 0.0) -> Floats:
-    """The matrix with these rates off its diagonal, whose rows sum to `-exits`."""
-    matrix = moves.copy()
-    np.fill_diagonal(matrix, 0.0)
-    np.fill_diagonal(matrix, 0.0 - matrix.sum(axis=1) - exits)
-    return matrix
 
 
 class ContinuousModel(Model):
@@ -195,29 +188,7 @@ class ContinuousModel(Model):
         return first, jumps
 
 
-def hollow(array: Floats) -> Floats:
-    """A copy with zeros on the diagonal of the last two axes."""
-    result = array.copy()
-    size = array.shape[-1]
-    result.reshape(-1, size * size)[:, :: size + 1] = 0.0
-    return result
-
-
-def reordered(free: Arrays, order: Any, axes: dict[str, tuple[int, ...]]) -> Arrays:
-    """Free parameters with the phases in a new order. `axes` says which axes of each run over the phases."""
-    result = dict(free)
-    for name, array in free.items():
-        for axis in axes.get(name, (0,)):
-            array = result[name] = np.take(array, order, axis)  # noqa: PLW2901
-    return result
-
-
 def findings_of(model: ContinuousModel, pull: Floats, occupation: Floats | None = None) -> Findings:
     """From the arguments of `evidence`. By default the occupation is the diagonal of the pull on the silent moves."""
     times = pull[0].diagonal().copy() if occupation is None else occupation
     return Findings(model.evidence(pull, times), lambda: model.tallies(pull, times))
-
-
-def for_rates(gradient: Floats) -> Floats:
-    """The gradient for each rate, which takes its generator's diagonal entry with it, from that for every entry."""
-    return gradient - gradient.diagonal()[:, None]

@@ -13,9 +13,10 @@ from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import Record
 from bimarkov.errors import InputError
 from bimarkov.models import checks, levels
-from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
+from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.dwell_encoding import DwellEncoding
 from bimarkov.models.encoding import Arrays, Encoding, joined, wrong_data
+from bimarkov.models.matrices import hollow, reordered, with_diagonal
 from bimarkov.words import counted
 
 if TYPE_CHECKING:

@@ -23,8 +23,9 @@ from bimarkov.engine.sweep import Outcome
 from bimarkov.engine.track import MOST_KINDS, Track
 from bimarkov.errors import InputError
 from bimarkov.models.arrival_encoding import GapEncoding, batch_sizes
-from bimarkov.models.continuous import ContinuousModel, findings_of, hollow
+from bimarkov.models.continuous import ContinuousModel, findings_of
 from bimarkov.models.encoding import Encoding, Findings, Start, joined
+from bimarkov.models.matrices import hollow
 from bimarkov.models.waits import cut
 
 LARGEST_COUNT = 50_000

@@ -15,12 +15,12 @@ from bimarkov.data.series import Series
 from bimarkov.engine.stationary import stationary_pullback
 from bimarkov.models import checks, levels
 from bimarkov.models.channels import Categorical
-from bimarkov.models.continuous import hollow, reordered
 from bimarkov.models.continuous_chain import ContinuousChain
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.domains import PROBABILITIES, Domain, Evidence
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start, wrong_data
 from bimarkov.models.level_encodings import GappyEncoding, RunEncoding, StepEncoding, has_gaps
+from bimarkov.models.matrices import hollow, reordered
 from bimarkov.models.series_encoding import SeriesEncoding
 from bimarkov.models.stepped import SteppedModel
 

@@ -13,10 +13,10 @@ from bimarkov.engine.powers import Power
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import MOST_SIMULATED
-from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.described import Described
 from bimarkov.models.distribution import HIGHEST_MOMENT, Distribution, require_way_out, shape_of
 from bimarkov.models.flows import log_flow
+from bimarkov.models.matrices import with_diagonal
 
 LONGEST = 2.0**62
 

@@ -17,12 +17,13 @@ from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.base import MOST_SIMULATED, law_in_time
 from bimarkov.models.channels.base import Channel
-from bimarkov.models.continuous import findings_of, for_rates, hollow, reordered
+from bimarkov.models.continuous import findings_of
 from bimarkov.models.continuous_chain import ContinuousChain, LevelModel
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.domains import Domain, Evidence
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
 from bimarkov.models.levels import level_of_states
+from bimarkov.models.matrices import for_rates, hollow, reordered
 from bimarkov.models.series_encoding import SeriesEncoding
 from bimarkov.models.stepped import SteppedModel
 from bimarkov.models.timed_encoding import TimedEncoding, states_at

@@ -19,12 +19,13 @@ from bimarkov.engine.wait import Wait
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrivals import MAP
-from bimarkov.models.continuous import ContinuousModel, hollow, reordered, with_diagonal
+from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.distribution import HIGHEST_MOMENT, Distribution, require_way_out, shape_of
 from bimarkov.models.domains import PROBABILITIES, RATES, Domain, Evidence
 from bimarkov.models.dwell_encoding import DwellEncoding
 from bimarkov.models.encoding import Arrays, Encoding, Findings, Start
 from bimarkov.models.flows import log_flow
+from bimarkov.models.matrices import hollow, reordered, with_diagonal
 
 
 def samples_of(record: Record) -> tuple[Floats, bool]:

@@ -9,9 +9,9 @@ import numpy as np
 from bimarkov.arrays import Floats, Integers
 from bimarkov.errors import InputError
 from bimarkov.models import checks
-from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain, LevelModel
 from bimarkov.models.levels import aggregated, level_of_states
+from bimarkov.models.matrices import hollow
 
 
 def superpose(chain: LevelModel, copies: int, shared: bool = False) -> ContinuousChain:

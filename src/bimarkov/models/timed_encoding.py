@@ -16,8 +16,9 @@ from bimarkov.engine.track import Track
 from bimarkov.engine.wait import Wait
 from bimarkov.errors import InputError
 from bimarkov.models.base import MOST_SIMULATED, law_in_time
-from bimarkov.models.continuous import ContinuousModel, hollow
+from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.encoding import Findings, joined
+from bimarkov.models.matrices import hollow
 from bimarkov.models.series_encoding import SeriesEncoding
 
 EVERY_KIND = np.array([0.0, 2.0])

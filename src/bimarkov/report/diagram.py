@@ -10,10 +10,10 @@ from bimarkov.arrays import Floats
 from bimarkov.engine.stationary import stationary
 from bimarkov.models.arrivals import ArrivalModel
 from bimarkov.models.channels import Gaussian, Poisson
-from bimarkov.models.continuous import hollow
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import level_of_states
+from bimarkov.models.matrices import hollow
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.report.chart import COLOURS
 from bimarkov.report.markup import tag

@@ -12,13 +12,13 @@ from bimarkov.engine.stationary import stationary
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel
 from bimarkov.models.base import Model
-from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import MMMP, LevelModel
 from bimarkov.models.described import Described
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.discrete_phase_type import DiscretePhaseType
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import level_of_states, same_level
+from bimarkov.models.matrices import hollow
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.models.stepped import SteppedModel
 from bimarkov.report.channels import channel_sections

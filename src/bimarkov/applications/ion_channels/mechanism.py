@@ -16,8 +16,8 @@ from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
 from bimarkov.io.content import decoded, read_bytes
 from bimarkov.models import checks
-from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.continuous_chain import ContinuousChain
+from bimarkov.models.matrices import with_diagonal
 
 MOST_BYTES, MOST_STATES, MOST_RATES = 2**16, 64, 500
 CONCENTRATION = "c"

@@ -14,9 +14,9 @@ from bimarkov.errors import InputError
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit
 from bimarkov.models.channels import Categorical
-from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.continuous_chain import ContinuousChain
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.models.matrices import with_diagonal
 from bimarkov.words import counted
 
 # Delays have long tails, so equal bands would put nearly every probe in the first.

@@ -9,7 +9,8 @@ from bimarkov.arrays import Floats
 from bimarkov.errors import ConstraintError
 from bimarkov.fitting.constrained.equations import Product
 from bimarkov.fitting.constrained.space import Space
-from bimarkov.models.continuous import ContinuousModel, hollow
+from bimarkov.models.continuous import ContinuousModel
+from bimarkov.models.matrices import hollow
 
 FACTOR = 1 + 2.0**-6
 

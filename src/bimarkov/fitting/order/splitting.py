@@ -13,10 +13,10 @@ from bimarkov.arrays import Floats, Integers
 from bimarkov.data.records import Record
 from bimarkov.fitting.starts.channels import known_samples
 from bimarkov.models.channels import Categorical, Channel
-from bimarkov.models.continuous import hollow
 from bimarkov.models.continuous_chain import MMMP
 from bimarkov.models.encoding import Arrays
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.models.matrices import hollow
 
 BETWEEN_PHASES = {"Q", "D0", "D1", "D", "G", "H", "S"}  # arrays whose last two axes both run over the states
 LAWS = {"alpha"}

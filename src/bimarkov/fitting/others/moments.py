@@ -14,7 +14,7 @@ from bimarkov.data.records import as_records
 from bimarkov.errors import InputError
 from bimarkov.models import checks
 from bimarkov.models.arrivals import MAP, MMPP
-from bimarkov.models.continuous import with_diagonal
+from bimarkov.models.matrices import with_diagonal
 from bimarkov.words import counted
 
 MARGIN = 1e-6  # how far inside the feasible moments a target is put, which keeps every rate finite

@@ -27,7 +27,7 @@ from bimarkov.fitting.starts.drawing import (
 )
 from bimarkov.models import checks
 from bimarkov.models.arrivals import BMAP, MAP, MMPP, check_batches
-from bimarkov.models.continuous import with_diagonal
+from bimarkov.models.matrices import with_diagonal
 
 GAPS_PER_INTERVAL = 4  # larger counts are thinned to this, since they say nothing of what happens within an interval
 USUAL_LARGEST_BATCH = 3

@@ -25,9 +25,9 @@ from bimarkov.fitting.starts.drawing import (
     to_others,
 )
 from bimarkov.models import checks
-from bimarkov.models.continuous import hollow, with_diagonal
 from bimarkov.models.continuous_chain import MMMP, ContinuousChain
 from bimarkov.models.levels import Label
+from bimarkov.models.matrices import hollow, with_diagonal
 from bimarkov.models.phase_type import PhaseType, samples_of
 
 

@@ -23,10 +23,10 @@ from bimarkov.fitting.starts.discrete import Runs
 from bimarkov.fitting.starts.drawing import Drawer, in_turn, phase_counts, shares, start_count, successions
 from bimarkov.models import checks
 from bimarkov.models.channels import Categorical, Channel
-from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.continuous_chain import ContinuousChain
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.hidden import HiddenChain
+from bimarkov.models.matrices import with_diagonal
 from bimarkov.models.series_encoding import end_to_end
 
 MOST_SURVEYED = 8192

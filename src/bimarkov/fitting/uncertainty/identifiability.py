@@ -17,10 +17,11 @@ from bimarkov.fitting.constrained.space import Entries, Space
 from bimarkov.fitting.uncertainty.nudges import Nudges
 from bimarkov.models.arrivals import MMPP
 from bimarkov.models.base import Model
-from bimarkov.models.continuous import ContinuousModel, hollow, with_diagonal
+from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.continuous_chain import MMMP
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import same_level
+from bimarkov.models.matrices import hollow, with_diagonal
 from bimarkov.models.phase_type import PhaseType
 from bimarkov.models.stepped import SteppedModel
 

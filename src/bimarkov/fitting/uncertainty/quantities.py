@@ -6,11 +6,11 @@ import numpy as np
 
 from bimarkov.errors import InputError
 from bimarkov.models.arrivals import ArrivalModel
-from bimarkov.models.continuous import with_diagonal
 from bimarkov.models.discrete_chain import DiscreteChain
 from bimarkov.models.encoding import added_at
 from bimarkov.models.hidden import HiddenChain
 from bimarkov.models.levels import level_of_states
+from bimarkov.models.matrices import with_diagonal
 
 
 class Quantity(NamedTuple):

@@ -15,10 +15,11 @@ from bimarkov.engine.stage import Pair
 from bimarkov.engine.sweep import Outcome, Request, sweep
 from bimarkov.engine.track import Track
 from bimarkov.errors import ImpossibleDataError, InputError
-from bimarkov.models.continuous import ContinuousModel, for_rates
+from bimarkov.models.continuous import ContinuousModel
 from bimarkov.models.domains import Evidence
 from bimarkov.models.encoding import Encoding, Expectation, Start, added_at, joined
 from bimarkov.models.levels import same_level
+from bimarkov.models.matrices import for_rates
 from bimarkov.models.missed.apparent import OPEN, require_two_levels, too_fast
 from bimarkov.models.missed.laws import ApparentLaw
 from bimarkov.models.missed.layout import Layout, lay_out
