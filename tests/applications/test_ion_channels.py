@@ -225,3 +225,15 @@ def test_two_concentrations_of_glycine_are_fitted_jointly():
     assert result.fit.log_likelihood > 136_220.26
     peer = peer_fitter(PeerMechanism(result.mechanism, derived), patches)
     assert peer.ln_likelihood() == pytest.approx(result.fit.log_likelihood, abs=1e-6)
+
+
+@pytest.mark.parametrize("top", ["State,Dwell Time (ms)", "state,duration_msec", "state,duration\n,ms"])
+@pytest.mark.parametrize("levels", [(1, 0), ("O", "C"), ("Open", "Shut")])
+def test_a_table_of_dwells_keeps_its_unit_and_its_words(top, levels, tmp_path):
+    (path := tmp_path / "dwells.csv").write_text("{0}\n{1},2\n{2},30\n{1},4\n{2},50\n".format(top, *levels))
+    assert Patch.read(path).durations(1).tolist() == [0.002, 0.004]
+
+
+def test_the_times_of_current_keep_their_unit(tmp_path):
+    (path := tmp_path / "current.csv").write_text("Time (ms),Current (pA)\n0,0.1\n0.1,-4\n0.2,-3.9\n")
+    assert Patch.read(path).dt == 1e-4

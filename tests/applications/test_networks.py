@@ -153,3 +153,23 @@ def test_the_traffic_command(shared_data, tmp_path, monkeypatch, capsys):
     assert main(["traffic", capture, "--phases", "2", "--synthetic", "made.csv", "--plot", "x.svg"]) == 0
     assert "BMAP with 2 phases" in capsys.readouterr().out
     assert set(bm.read("made.csv").sizes) <= set(bm.read(capture, size="bytes").sizes)
+
+
+@pytest.mark.parametrize("length", ["0", "2.5", "70000", "long", ""])
+def test_a_length_that_is_no_packets_is_passed_over(length, tmp_path):
+    (path := tmp_path / "calls.csv").write_text(f"time,length\n0,60\n0.3,{length}\n2,60\n")
+    assert read_packets(path).sizes is None
+
+
+def test_units_in_names_are_followed(tmp_path):
+    (path := tmp_path / "log.csv").write_text("time_ms,rtt (s)\n0,0.02\n200,\n400,0.03\n")
+    probes = read_probes(path)
+    np.testing.assert_allclose([probes.delays, probes.times], [[20, np.nan, 30], [0, 0.2, 0.4]])
+    assert read_packets(path).gaps.tolist() == [0.2, 0.2]
+    assert read_packets(path, unit="s").gaps.tolist() == [200, 200]
+
+
+def test_time_spans_keep_their_own_unit():
+    spans = np.array([(20,), (30,)], [("gap_us", "m8[ms]")])
+    assert read_packets(spans).gaps.tolist() == [0.02, 0.03]
+    assert read_probes(spans, interval=1).delays.tolist() == [20, 30]

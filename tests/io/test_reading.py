@@ -284,3 +284,30 @@ def test_real_files(shared_data):
         "series/meyer-heavy.txt": 196_608,
     }
     assert {name: len(read(shared_data / name)) for name in sizes} == sizes
+
+
+@pytest.mark.parametrize(("header", "among"), [("created,status", EVENTS), ("timestamp,status", ("times", "series"))])
+def test_other_numbers_do_not_stand_in_for_dates_in_an_unknown_form(saved, header, among):
+    path = saved(lines(header, *(f"13/May/2024:09:00:0{k},200" for k in range(9))))
+    with pytest.raises(InputError, match=r"line 2.*its form is not known"):
+        read_table(path, among=among)
+    assert len(read(path, "gaps", "status")) == 9
+
+
+def test_dates_as_kibana_writes_them(saved):
+    path = saved(lines("@timestamp,took", '"May 13, 2024 @ 09:00:02.250",7', '"May 13, 2024 @ 09:00:00.000",5'))
+    assert read(path).gaps.tolist() == [2.25]
+
+
+def test_na_among_codes_is_not_guessed(saved):
+    with pytest.raises(InputError, match=r"line 3.*may be a code"):
+        read(path := saved(lines("state", "EU", "NA", "AS")))
+    assert read(path, holes="missing").tolist() == ["EU", "", "AS"]
+    assert read(saved(lines("state", "EU", "'NA", "NaN"))).tolist() == ["EU", "NA", ""]
+    assert "NA taken as missing" in read_table(saved(lines("state", "idle", "NA", "busy"))).description
+
+
+def test_the_notes_of_an_atf_file_are_passed_over(saved):
+    top = ["ATF\t1.0", "2\t2", '"Comment="', '"Signals="\t"IN 0"', '"Time (s)"\t"Trace #1 (pA)"']
+    reading = read_table(saved(lines(*top, "0\t-4", "0.5\t0.1", "1\t-3")))
+    assert (reading.data.tolist(), reading.dt) == ([-4, 0.1, -3], 0.5)

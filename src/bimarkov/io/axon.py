@@ -1,5 +1,6 @@
-"""Axon's .abf files of raw current, read by pyabf."""
+"""Axon's .abf files of raw current, read by pyabf, and its .atf files of text."""
 
+import re
 import struct
 import tempfile
 from pathlib import Path
@@ -9,12 +10,14 @@ import numpy as np
 
 from bimarkov.arrays import Floats
 from bimarkov.errors import InputError
+from bimarkov.io.content import Text
 from bimarkov.io.extras import import_extra
 from bimarkov.io.options import option
 from bimarkov.words import listed
 
 SIGNATURES = b"ABF ", b"ABF2"
 BLOCK, STRINGS = 512, 9  # the section of strings gives its whole size, where the others give an entry's
+ATF = re.compile(r"ATF[ \t,]+1\.0[ \t,]*\n *(\d{1,3})[ \t,]+\d+[ \t,]*\n")  # with the count of the notes that follow
 
 
 class Sweeps(NamedTuple):
@@ -24,6 +27,14 @@ class Sweeps(NamedTuple):
     samples: list[Floats]
     dt: float
     description: str
+
+
+def without_atf_notes(source: Text) -> Text:
+    """A text, with empty lines for those above the names of an .atf file's columns."""
+    if not (top := ATF.match(source.text)):
+        return source
+    count = 2 + int(top[1])
+    return source._replace(text="\n" * count + "".join(source.text.split("\n", count)[count:]))
 
 
 def read_abf(content: bytes, name: str, column: object) -> Sweeps:

@@ -17,7 +17,7 @@ DAY = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- ]{MONTH}[- ]\d{{2,4}}|{MON
 ZONE = r" ?(?:z|utc|gmt|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)"
 ZONE_NAME = " (?:[ecmp][sd]|[cew]es?|[bij]s|ae[sd])t"  # known only to be refused: CST and IST each mean several zones
 CLOCK = rf"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?:{ZONE}|{ZONE_NAME})?"
-DATE = re.compile(rf"{DAY}(?:(?:t|,? +){CLOCK})?|{CLOCK}", re.IGNORECASE)
+DATE = re.compile(rf"{DAY}(?:(?:t|,? +(?:@ )?){CLOCK})?|{CLOCK}", re.IGNORECASE)
 THOUSANDS = r"[1-9]\d{0,2}(?:[.,'’\u00a0\u202f]\d{3})+(?:[.,]\d+)?"
 NUMBER = re.compile(
     rf"[-+−]?(?:(?:\d+(?:\.|[.,]\d+)?|[.,]\d+)(?:e[-+−]?\d+)?|{THOUSANDS}|inf(?:inity)?)", re.IGNORECASE
@@ -49,6 +49,12 @@ WHOLE_NAMES = {
     "dead_time": "deadtime",
     "critical_time": "criticaltime",
 }
+UNIT_WORDS = {
+    "s": "s sec secs second seconds",
+    "ms": "ms msec msecs millis milliseconds",
+    "us": "us µs μs usec usecs micros microseconds",
+    "ns": "ns nsec nanos nanoseconds",
+}
 
 
 def sort_of(cell: str) -> Sort:
@@ -74,6 +80,16 @@ def words(name: str) -> list[str]:
 def squeezed(name: str) -> str:
     """A name without case, spacing or punctuation."""
     return "".join(words(name))
+
+
+def unit_of(word: str) -> str | None:
+    """The unit of time that a word in lower case names, if any."""
+    return next((unit for unit, known in UNIT_WORDS.items() if word in known.split()), None)
+
+
+def closing_unit(name: str) -> str | None:
+    """The unit of time in which a column's name ends, as "Dwell (ms)" does."""
+    return unit_of(words(name)[-1]) if words(name) else None
 
 
 def role_of(name: str) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bimarkov.errors import InputError
-from bimarkov.io.cells import IRREGULAR_TIME, words
+from bimarkov.io.cells import IRREGULAR_TIME, MONTH, words
 from bimarkov.io.kinds import kind_of
 from bimarkov.io.options import Column, Kind, option
 from bimarkov.io.order import looks_ordered
@@ -54,7 +54,12 @@ def choose(table: Table, kinds: list[Kind], timed: bool = False) -> Choice:
         time, kinds = IRREGULAR_TIME, ["series"]
     others = [i for i in free if i not in given]
     clock = _clock(table, others) if time is None else _given_clock(table, time, given, free)
+    guesses_events = "times" in kinds and not given and not any(_says_events(table, i) for i in free)
+    if guesses_events and "series" not in kinds:
+        _refuse_unread_stamps(table, free)
     kind = kinds[0] if len(kinds) == 1 else kind_of(table, kinds, given, free, clock)
+    if guesses_events and kind in ("times", "gaps"):
+        _refuse_unread_stamps(table, free)
 
     if kind == "dwells" and level is None:
         level = _level(table, others)
@@ -80,6 +85,21 @@ def choose(table: Table, kinds: list[Kind], timed: bool = False) -> Choice:
         )
     size = size if kind in ("times", "gaps") else None
     return Choice(kind, columns, vector, group, size, level, clock, timed or time is not None)
+
+
+def _says_events(table: Table, column: int) -> bool:
+    """Whether a column holds dates, or numbers whose name says when or how often events came."""
+    is_named = table.roles[column] in ("times", "gaps", "durations", "counts")
+    return table.sorts[column] == "date" or (table.sorts[column] == "number" and is_named)
+
+
+def _refuse_unread_stamps(table: Table, free: list[int]) -> None:
+    """Beside dates in an unknown form, a column such as a status or a latency would be taken for the events."""
+    for column in (i for i in free if table.sorts[i] == "text"):
+        _, cell = table.locate(row := int(table.empty.argmin()), column)
+        if re.search(r"\d:\d\d:\d\d", cell) and re.search(rf"(?:19|20)\d\d|\b{MONTH}\b", cell, re.IGNORECASE):
+            remedy = f"Write dates like 2024-03-31T14:05:09; or, to use other numbers, give their {option('column')}."
+            raise table.fault(row, column, f"looks like a time stamp, but its form is not known. {remedy}")
 
 
 def _group(table: Table) -> int | None:

@@ -29,6 +29,7 @@ class Layout:
     start: int  # how many lines come before the first row
     titles: int  # how many of those are neither header, comment nor empty
     decimal: str | None
+    units: list[str]  # the row below the header, if it gives them
 
 
 def find_layout(text: str, name: str, options: Options, known: str | None = None) -> Layout:
@@ -58,7 +59,8 @@ def find_layout(text: str, name: str, options: Options, known: str | None = None
         names = names if len(names) == width and (width > 1 or " " not in names[0]) else []
     names = [""] * (width - len(names)) + names[:width]  # R leaves out the name of its row numbers
     titles = sum(number < start and number != header for number in rows)
-    return Layout(delimiter, [cell or str(i) for i, cell in enumerate(names)], sorts, start, titles, decimal)
+    units = rows[start - 1] if header is not None and start > header + 1 else []
+    return Layout(delimiter, [cell or str(i) for i, cell in enumerate(names)], sorts, start, titles, decimal, units)
 
 
 def check_width(width: int, name: str) -> None:

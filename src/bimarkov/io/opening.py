@@ -90,7 +90,7 @@ def cells_in(path: str, options: Options) -> Text | list[Typed] | Intervals | Sw
         form = _format(content, name)
     _refuse_stray_options(options, name, form)
     if form == "text":
-        return decoded(content, name, options.encoding)
+        return axon.without_atf_notes(decoded(content, name, options.encoding))
     with _blaming_the_file(name, form):
         return READERS[form](content, name, options)
 

@@ -1,7 +1,7 @@
 """Read data from a table in a file or a data frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Reading:
         description: One line on how it was read.
         role: What the name of its column says that it holds, such as "levels" or "counts", or None.
         dt: The time between a series' samples, if the file gives it.
+        unit: The unit of time that the file states for a series' samples, such as "ms" for delays, or None.
     """
 
     data: Any
@@ -37,6 +38,7 @@ class Reading:
     description: str
     role: str | None
     dt: float | None = None
+    unit: str | None = None
 
 
 def one_line(*parts: str) -> str:
@@ -86,15 +88,30 @@ def read_table(
         return reading_of(table, settings, kinds, timed)
 
 
-def reading_of(table: Table | Intervals | Sweeps, options: Options, kinds: list[Kind], timed: bool = False) -> Reading:
-    """The data in a source that is open."""
+def reading_of(
+    table: Table | Intervals | Sweeps,
+    options: Options,
+    kinds: list[Kind],
+    timed: bool = False,
+    in_seconds: bool = False,
+) -> Reading:
+    """The data in a source that is open. `in_seconds` converts times from any unit that the file states."""
     if not isinstance(table, Table):
         return _recording(table, options, kinds)
     choice = choose(table, kinds, timed)
+    if in_seconds and options.unit is None:
+        _adopt_unit(table, choice.clock if choice.kind in ("counts", "series") else choice.columns)
     maker = RecordMaker(table, choice)
     records = maker.records()
     data = records[0] if choice.group is None else records
-    return Reading(data, choice.kind, _describe(table, choice, records), table.roles[choice.columns[0]], maker.step)
+    role, unit = table.roles[choice.columns[0]], table.units[choice.columns[0]] if choice.kind == "series" else None
+    return Reading(data, choice.kind, _describe(table, choice, records), role, maker.step, unit)
+
+
+def _adopt_unit(table: Table, times: list[int]) -> None:
+    if times and table.sorts[times[0]] == "number" and (unit := table.units[times[0]]) not in (None, "s"):
+        table.options = replace(table.options, unit=unit)
+        table.note(f"times in {unit}, read as seconds")
 
 
 def _recording(source: Intervals | Sweeps, options: Options, kinds: Sequence[Kind]) -> Reading:

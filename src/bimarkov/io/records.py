@@ -200,7 +200,15 @@ class RecordMaker:
     def _labels(self, column: int) -> NDArray[np.str_]:
         self.table.note_lookalikes(column)
         absent = self.table.fetch(f"{self.table.cell(column)} IN ({', '.join(map(literal, MISSING_LABELS))})")
-        return np.where(absent, "", self.table.labels(column))
+        labels = np.where(absent, "", self.table.labels(column))
+        cell = self.table.cell(column)
+        if absent.any() and self.choice.kind == "series" and self.table.any(f"{cell} = 'NA'"):
+            # Among codes such as EU and AS, it is as likely to be North America or Namibia.
+            if self.options.holes != "missing" and self.table.any(f"{cell} <> 'NA' AND {cell} ~ '[A-Z]{{2}}'"):
+                remedy = f"For a label, write 'NA. For a missing one, write NaN or give {option('holes', 'missing')}."
+                self.table.refuse(self.table.fetch(f"{cell} = 'NA'"), column, f"may be a code or missing. {remedy}")
+            self.table.note("NA taken as missing")
+        return labels
 
     def _spans(self, rows: Integers) -> Floats:
         return self.table.numbers(self.column)[rows] / PER_SECOND[self.options.unit or "s"]

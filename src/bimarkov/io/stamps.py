@@ -6,14 +6,13 @@ import numpy as np
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.errors import InputError
-from bimarkov.io.cells import CLOCK, DATE, DAY, ZONE, ZONE_NAME, words
+from bimarkov.io.cells import CLOCK, DATE, DAY, ZONE, ZONE_NAME, unit_of, words
 from bimarkov.io.database import literal
 from bimarkov.io.options import PER_SECOND, option
 from bimarkov.io.table import Table
 
 EPOCH_SECONDS = (6e8, 4.2e9)  # 1989 to 2103
 SERIAL_DAYS = {"a spreadsheet's": (32_874, 54_789), "MATLAB's": (726_834, 748_749)}  # 1990 to 2050
-UNIT_WORDS = {"sec": "s", "seconds": "s", "millis": "ms", "µs": "us", "usec": "us", "micros": "us", "nanos": "ns"}
 PACKED_DATE = r"^(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?)?$"
 CLOCKS = (" %H:%M:%S", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p")
 NAMED_MONTHS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -75,8 +74,7 @@ def epoch_unit(values: Floats, name: str = "") -> str | None:
     low, high = EPOCH_SECONDS
     first, last = np.fmin.reduce(values), np.fmax.reduce(values)
     unit = next((unit for unit, n in PER_SECOND.items() if low * n <= first and last <= high * n), None)
-    named = (UNIT_WORDS.get(word, word) for word in words(name))
-    return unit and next((word for word in named if word in PER_SECOND), unit)
+    return unit and next(filter(None, map(unit_of, words(name))), unit)
 
 
 def _numbers(table: Table, column: int) -> Stamps:
@@ -159,7 +157,7 @@ def _local_time(table: Table, column: int, text: str) -> str:
     ):
         return f"try_cast(({text})[:19] AS TIMESTAMP)"
     bare = rf"regexp_replace({text}, '(:\d\d)(?:[.,]\d+)?(?: ?([ap]m))?(?:{ZONE})?$', '\1 \2', 'i')"
-    spaced = rf"trim(regexp_replace(regexp_replace({bare}, '(\d)T', '\1 ', 'i'), '[-/., ]+', ' ', 'g'))"
+    spaced = rf"trim(regexp_replace(regexp_replace({bare}, '(\d)T', '\1 ', 'i'), '[-/.,@ ]+', ' ', 'g'))"
     if not table.any(_matches(text, f"^{DAY}")):
         formats = [clock.strip() for clock in CLOCKS if clock]
     else:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bimarkov.arrays import Flags, Floats, Integers
 from bimarkov.errors import InputError
-from bimarkov.io.cells import MISSING, SPACES, Sort, role_of, sort_of_column, squeezed
+from bimarkov.io.cells import MISSING, SPACES, Sort, closing_unit, role_of, sort_of_column, squeezed
 from bimarkov.io.database import literal
 from bimarkov.io.options import Column, Kind, Options, option
 from bimarkov.words import listed
@@ -29,6 +29,7 @@ class Table(ABC):
 
     Attributes:
         names, sorts, roles: For each column, its name, what its cells look like, and what its name says.
+        units: For each column, the unit of time that the file states, or None.
         notes: What was decided on the user's behalf, for the line that describes the reading.
     """
 
@@ -43,6 +44,7 @@ class Table(ABC):
     ) -> None:
         self.name, self.options, self.connection = name, options, connection
         self.names, self.sorts, self.roles = names, list(sorts), list(map(role_of, names))
+        self.units = list(map(closing_unit, names))
         self.notes: list[str] = []
         self._numbers: dict[int, Floats] = {}
         self._plain: set[int] = set()  # the columns whose numbers parse as they stand

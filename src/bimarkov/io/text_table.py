@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bimarkov.errors import InputError
-from bimarkov.io.cells import SUMMARY_ROW
+from bimarkov.io.cells import SUMMARY_ROW, closing_unit
 from bimarkov.io.content import Text
 from bimarkov.io.database import literal, no_room
 from bimarkov.io.delimiters import single_spaced
@@ -34,6 +34,8 @@ class TextTable(Table):
         self._layout = layout = find_layout(text, name, options, source.delimiter)
         super().__init__(name, layout.names, layout.sorts, options, connection)
         self.decimal, self.semicolons = layout.decimal, layout.delimiter == ";"
+        if len(layout.units) == len(self.names):
+            self.units = [closing_unit(cell) or named for cell, named in zip(layout.units, self.units, strict=True)]
         if source.assumed:
             self.note(source.assumed)
         if layout.titles:

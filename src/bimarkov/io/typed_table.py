@@ -41,11 +41,14 @@ class TypedTable(Table):
         if not columns or not len(columns[0].values):
             raise InputError(f"{name} has no data. Give one row per observation.")
         check_width(len(columns), name)
+        columns = [_with_spans(column, name) for column in columns]
         self._arrays = [_standard(column, name, options) for column in columns]
         self._in_utc = [column.in_utc for column in columns]
         names = [column.name.strip() or str(i) for i, column in enumerate(columns)]
         super().__init__(name, names, list(map(_sort, self._arrays)), options, connection)
         self.empty, self.decimal = np.zeros(len(columns[0].values), bool), options.decimal
+        for i in (i for i, column in enumerate(columns) if column.values.dtype.kind == "m"):
+            self.units[i] = options.unit or "s"  # whatever its name says
         self._plain = {i for i, sort in enumerate(self.sorts) if sort == "number"}
         connection.register("typed", {f"c{i}": array for i, array in enumerate(self._arrays)})
         cells = (f"c{i}::VARCHAR || '{'Z' * column.in_utc}' AS c{i}" for i, column in enumerate(columns))
@@ -65,12 +68,16 @@ class TypedTable(Table):
         return f"index {row}", "" if value is None else str(value)
 
 
+def _with_spans(column: Typed, name: str) -> Typed:
+    """Time spans that are objects as NumPy's, since as text they would pass for times of day."""
+    if column.values.dtype.kind == "O" and any(isinstance(item, datetime.timedelta) for item in column.values):
+        return column._replace(values=as_array(column.values, column.name or name))
+    return column
+
+
 def _standard(column: Typed, name: str, options: Options) -> NDArray[Any]:
     """The values as float64, 64-bit integers, dates in microseconds or nanoseconds, or strings and None."""
-    values = column.values
-    if values.dtype.kind == "O" and any(isinstance(item, datetime.timedelta) for item in values):
-        values = as_array(values, column.name or name)  # as text they would pass for times of day
-    kind = values.dtype.kind
+    values, kind = column.values, column.values.dtype.kind
     if kind == "m":  # a time span knows its own unit, so undo the conversion that the option will make
         return floats(values, column.name or name) * PER_SECOND[options.unit or "s"]
     if kind in "OSUT":

@@ -110,7 +110,9 @@ def write_columns(columns: Mapping[str, ArrayLike], path: str | os.PathLike[str]
             numbers[f"c{i}"] = array
             if array.dtype.kind in "UOT":
                 distinct, numbers[f"c{i}"] = np.unique(array.astype(str), return_inverse=True)
-                labels[f"c{i}"] = [_as_text(label, MISTAKEN_IN_A_ROW) if label else "NA" for label in distinct.tolist()]
+                labels[f"c{i}"] = [
+                    _as_text(label, MISTAKEN_IN_A_ROW) if label else "NaN" for label in distinct.tolist()
+                ]
         connection.register("numbers", numbers)
         cells = ", ".join(f"(${name}::VARCHAR[])[{name} + 1]" if name in labels else name for name in numbers)
         copy = f"COPY (SELECT {cells} FROM numbers) TO {literal(str(scratch))} (HEADER false, NULLSTR 'NaN')"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,9 +15,12 @@ from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import as_records
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
-from bimarkov.io import read_table
+from bimarkov.io.opening import open_source
 from bimarkov.io.options import Options
+from bimarkov.io.reading import reading_of
 from bimarkov.models import checks
+
+LEVEL_WORDS = {"shut": 0, "closed": 0, "close": 0, "s": 0, "c": 0, "open": 1, "o": 1}
 
 
 @dataclass(frozen=True)
@@ -65,17 +68,20 @@ class Patch:
         **conditions: Any,
     ) -> Self:
         """Read a .scn, .dwt or .abf file, or a table of dwells or of current. `conditions` are the attributes."""
-        keywords: dict[str, Any] = asdict(options or Options()) | {"column": column}
+        options = replace(options or Options(), column=column)
         if os.fspath(path).lower().removesuffix(".gz").endswith((".scn", ".dwt")):
             # These lists lose their sublevels on reading, so the dead time must come first.
-            keywords |= {"dead_time": conditions.get("dead_time"), "classes": conditions.get("channels", 1) != 1}
-        reading = read_table(path, among=("dwells", "series"), **keywords)
+            options = replace(
+                options, dead_time=conditions.get("dead_time"), classes=conditions.get("channels", 1) != 1
+            )
+        with open_source(path, options) as source:
+            reading = reading_of(source, options, options.kinds(["dwells", "series"]), in_seconds=True)
         patch: dict[str, Any] = {"dt": reading.dt, "name": Path(path).name, "description": reading.description}
         return cls(reading.data, **patch | {name: value for name, value in conditions.items() if value is not None})
 
     @cached_property
     def _given(self) -> Sequence[Any]:
-        return as_records(self.data)[0]
+        return list(map(_numbered, as_records(self.data)[0]))
 
     @property
     def has_current(self) -> bool:
@@ -104,8 +110,8 @@ class Patch:
         for record in self._given:
             if record.levels.dtype.kind == "U" or not 0 <= record.levels.min() <= record.levels.max() <= self.channels:
                 raise InputError(
-                    f"{self.name} has the levels {np.unique(record.levels)[:9]}. Give the number of open channels, "
-                    "and say how many there are with channels= (--channels)."
+                    f"{self.name} has the levels {np.unique(record.levels)[:9]}. Give open and shut; or the number of "
+                    "open channels, and how many there are as channels= (--channels)."
                 )
         if self.dead_time is None or all(
             record.declares_dead_time and record.dead_time == self.dead_time for record in self._given
@@ -135,3 +141,15 @@ class Patch:
         records = self.periods if self.is_raw else self.records
         whole = (each.part(0, len(each) - each.censored) for each in records if len(each) > each.censored)
         return np.concatenate([np.empty(0), *(each.durations[each.levels == level] for each in whole)])
+
+
+def _numbered(record: Any) -> Any:
+    """A record, with 0 and 1 for any levels that are words for shut and open."""
+    if not isinstance(record, Dwells) or record.levels.dtype.kind != "U":
+        return record
+    labels, which = np.unique(record.levels, return_inverse=True)
+    levels = [LEVEL_WORDS.get(label.lower()) for label in labels]
+    if levels not in ([0, 1], [1, 0]):
+        return record
+    dead_time = record.dead_time if record.declares_dead_time else None
+    return Dwells(np.array(levels)[which], record.durations, record.censored, dead_time, record.critical_time)

@@ -9,7 +9,7 @@ from bimarkov.data.checks import as_array, floats, require_each, span
 from bimarkov.data.series import Series
 from bimarkov.errors import InputError
 from bimarkov.io.opening import open_source
-from bimarkov.io.options import Column, Options, option
+from bimarkov.io.options import PER_SECOND, Column, Options, option
 from bimarkov.io.pings import Pings
 from bimarkov.io.reading import one_line, reading_of
 from bimarkov.words import counted
@@ -75,8 +75,9 @@ def read_probes(
     timeout: float | None = None,
     **options: Any,
 ) -> Probes:
-    """Read the output of ping, or a table of delays in ms in which a lost probe is a missing value.
+    """Read the output of ping, or a table of delays in which a lost probe is a missing value.
 
+    Delays are in ms, unless their column's name ends in another unit.
     `interval` is for a file that gives no times. `options` are those of `bimarkov.read`, such as `time`.
     """
     settings = Options(column=column, **options)
@@ -87,11 +88,14 @@ def read_probes(
             description = one_line(f"Read {counted(len(delays), 'probe')} from {source.name}", *source.notes, *assumed)
             step = step or PING_INTERVAL
         else:
-            reading = reading_of(source, settings, ["series"])
+            reading = reading_of(source, settings, ["series"], in_seconds=True)
             if isinstance(data := reading.data, list):
                 raise InputError(f"{source.name} has several records. Give one path's, or {option('group', 'none')}.")
             delays, times = (data.values, np.cumsum(data.gaps)) if isinstance(data, Series) else (data, None)  # type: ignore[arg-type]
             step, description = reading.dt, reading.description
+            if reading.unit not in (None, "ms") and delays.dtype.kind == "f":
+                delays = delays * (PER_SECOND["ms"] / PER_SECOND[reading.unit])
+                description = one_line(description.removesuffix("."), f"delays in {reading.unit}, read as ms")
             if times is None and step is None and interval is None:
                 raise InputError(
                     f"{source.name} does not say when its probes were sent. Give the {option('interval')}."

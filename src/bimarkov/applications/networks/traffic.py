@@ -17,14 +17,15 @@ from bimarkov.io.cells import squeezed
 from bimarkov.io.opening import open_source
 from bimarkov.io.options import Options
 from bimarkov.io.reading import Reading, reading_of
+from bimarkov.io.table import Table
 from bimarkov.models import checks
-from bimarkov.models.arrivals import BMAP, MMPP, ArrivalModel, check_batches
+from bimarkov.models.arrivals import BMAP, LARGEST_BATCH, MMPP, ArrivalModel, check_batches
 from bimarkov.words import counted
 
 LOADS = (0.2, 0.4, 0.6, 0.8)
 TAIL = 0.99
 MOST_CLASSES = 64
-SIZE_NAMES = ("bytes", "length", "framelen")  # the last two are Wireshark's and tshark's
+LENGTH_NAMES = ("length", "framelen")  # Wireshark's and tshark's
 FEWEST_GAPS = 20
 MANY_TIED = 0.01  # the share of the gaps
 
@@ -40,10 +41,26 @@ def read_packets(path: Any, **options: Any) -> Arrivals:
 def packet_reading(path: Any, options: Options) -> Reading:
     """The same, with how the file was read."""
     with open_source(path, options) as source:
-        columns = {squeezed(name): name for name in getattr(source, "names", ())}
-        if options.size is None and (found := [columns[name] for name in SIZE_NAMES if name in columns]):
-            source.options = replace(options, size=found[0])
-        return reading_of(source, options, options.kinds(["times", "gaps"]))
+        if options.size is None and isinstance(source, Table):
+            source.options = replace(options, size=_size_column(source))
+        return reading_of(source, options, options.kinds(["times", "gaps"]), in_seconds=True)
+
+
+def _size_column(table: Table) -> int | None:
+    """A length may as well be a call's or a queue's, so it counts only if each one could be a packet's."""
+    names = list(map(squeezed, table.names))
+    if "bytes" in names:
+        return names.index("bytes")
+    for column in (i for i, name in enumerate(names) if name in LENGTH_NAMES):
+        lengths = np.ma.filled(table.fetch(f"try_cast(c{column} AS DOUBLE)"), np.nan)[~table.empty]
+        if column in map(table.find, table.options.columns):
+            continue
+        if np.all((lengths >= 1) & (lengths <= LARGEST_BATCH) & (lengths == np.floor(lengths))):
+            return column
+        table.note(
+            f"{table.shown([column])} passed over, since it does not hold only sizes from 1 to {LARGEST_BATCH:,}"
+        )
+    return None
 
 
 def fit_traffic(packets: Arrivals, phases: int | range | None = None, classes: int = 3, rng: Seed = 0) -> ArrivalModel:
