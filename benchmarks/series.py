@@ -43,9 +43,9 @@ def _verbs(states: int) -> Iterator[Row]:
         yield compare(f"{work}, {states} states", lambda ours=ours: ours(y), seconds(lambda f=theirs: f(X), 3, False))
 
 
-def _default_fits(states: int, length: int = MILLION, repeats: int = 1) -> Iterator[Row]:
+def _default_fits(states: int) -> Iterator[Row]:
     """A plain HMM, as the peer's is, and then the fit in which BIC also tries phases."""
-    y, fits = hmm(states).simulate(length, rng=1), {}
+    y, fits = hmm(states).simulate(MILLION, rng=1), {}
 
     def peer() -> None:
         fits["peer"] = GaussianHMM(states, implementation="scaling", random_state=0).fit(y[:, None])
@@ -53,10 +53,9 @@ def _default_fits(states: int, length: int = MILLION, repeats: int = 1) -> Itera
     def ours(phases: int | None) -> None:
         fits["ours"] = bm.fit(y, "hidden", levels=states, phases=phases)
 
-    work = f"Default fit, {states} states" + f", {length:,} samples" * (length != MILLION)
-    theirs = seconds(peer, repeats, warm=False)
-    for name, phases in ((work, 1), ("The same, phases left out", None)):
-        taken = seconds(partial(ours, phases), repeats, warm=False)
+    theirs = seconds(peer, 1, warm=False)
+    for name, phases in ((f"Default fit, {states} states", 1), ("The same, phases left out", None)):
+        taken = seconds(partial(ours, phases), 1, warm=False)
         gain = fits["ours"].log_likelihood - fits["peer"].score(y[:, None])
         yield Row(name, taken, theirs, note=f"our log-likelihood is {gain:+,.0f}")
 
@@ -76,7 +75,6 @@ def rows() -> Iterator[Row]:
     yield compare(
         "Five iterations, 1,000 samples", lambda: iterate(model, short, 5), hmmlearn_fit(model, [short], 5, 51), 1, 51
     )
-    yield from _default_fits(4, 10_000, repeats=5)
     for states in (4, 8, 20):
         yield from _default_fits(states)
     huge, taken = np.tile(model.simulate(MILLION, rng=0), 100), []
