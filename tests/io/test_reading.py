@@ -311,3 +311,11 @@ def test_the_notes_of_an_atf_file_are_passed_over(saved):
     top = ["ATF\t1.0", "2\t2", '"Comment="', '"Signals="\t"IN 0"', '"Time (s)"\t"Trace #1 (pA)"']
     reading = read_table(saved(lines(*top, "0\t-4", "0.5\t0.1", "1\t-3")))
     assert (reading.data.tolist(), reading.dt) == ([-4, 0.1, -3], 0.5)
+
+
+def test_a_sampled_metric_is_not_taken_for_events(saved):
+    path = saved(lines("Time,requests", *(f"2024-05-13 09:0{k}:00,{7 * k % 5}" for k in range(6))))
+    with pytest.raises(InputError, match="evenly spaced"):
+        read_table(path, among=EVENTS)
+    assert read(path, "counts").width == 60
+    assert read(path, "times").gaps.tolist() == [60] * 5

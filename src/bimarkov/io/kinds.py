@@ -12,6 +12,8 @@ from bimarkov.io.stamps import epoch_unit, read_stamps
 from bimarkov.io.table import Table
 from bimarkov.words import listed
 
+CLOCKWORK = 1e-3  # gaps this nearly equal come from a sampler, and not from arrivals
+
 
 def kind_of(table: Table, kinds: list[Kind], given: list[int], free: list[int], clock: list[int]) -> Kind:
     """One of `kinds`, judged by the columns that the user has `given`, or else by those still `free`."""
@@ -36,6 +38,11 @@ def kind_of(table: Table, kinds: list[Kind], given: list[int], free: list[int], 
         ("series", not numeric or (len(pool) == 1 and "levels" in roles)),
     ]
     for kind, holds in evidence:
+        if holds and kind == "times" and sampled and "counts" in kinds and _is_even(table, clock, CLOCKWORK):
+            raise InputError(
+                f"{table.name}: the times in {table.shown(clock, 'and')} are evenly spaced, so its rows look like "
+                f"intervals. Give {option('kind', 'counts')}; or, if each is an event, {option('kind', 'times')}."
+            )
         if holds and kind in kinds:
             return kind
     if len(numeric) > 1:
@@ -46,10 +53,10 @@ def kind_of(table: Table, kinds: list[Kind], given: list[int], free: list[int], 
     return _kind_of_numbers(table, kinds, numeric[0], len(free) > 1) if numeric else kinds[0]
 
 
-def _is_even(table: Table, clock: list[int]) -> bool:
+def _is_even(table: Table, clock: list[int], slack: float = 0.1) -> bool:
     stamps = read_stamps(table, clock)
     gaps = np.abs(stamps.gaps(np.flatnonzero(~stamps.missing)))
-    return len(gaps) > 1 and bool(np.mean(np.abs(gaps - np.median(gaps)) < 0.1 * np.median(gaps)) >= 0.75)
+    return len(gaps) > 1 and bool(np.mean(np.abs(gaps - np.median(gaps)) < slack * np.median(gaps)) >= 0.75)
 
 
 def _kind_of_numbers(table: Table, kinds: list[Kind], column: int, accompanied: bool) -> Kind:
