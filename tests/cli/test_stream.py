@@ -254,3 +254,10 @@ def test_a_file_that_cannot_be_read_gets_one_error(run, lines, message):
     result = run("stream mmpp.json data.txt --fixed")
     assert (result.status, result.out, "Skipped" in result.err) == (2, "", False)
     assert message in result.err
+
+
+def test_other_numbers_do_not_stand_in_for_stamps_in_an_unknown_form(run):
+    write(["timestamp,status", *(f"13/May/2024:09:00:{k:02},200" for k in range(30))])
+    result = run("stream mmpp.json data.txt")
+    assert result.status == 2
+    assert "neither a number nor a date" in result.err

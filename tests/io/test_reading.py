@@ -319,3 +319,19 @@ def test_a_sampled_metric_is_not_taken_for_events(saved):
         read_table(path, among=EVENTS)
     assert read(path, "counts").width == 60
     assert read(path, "times").gaps.tolist() == [60] * 5
+
+
+def test_a_log_of_requests_is_not_taken_for_dwells(saved):
+    def table(stamps):
+        return saved(lines("time,method,duration_ms", *map("{},{},{}".format, stamps, "aabba", (9, 1, 30, 2, 8))))
+
+    with pytest.raises(InputError, match="look like events"):
+        read(table([0, 1, 20, 21, 50]))
+    assert len(read_table(table([0, 1, 20, 21, 50]), among=EVENTS).data) == 4
+    assert read(table([0, 0.009, 0.01, 0.04, 0.042])).durations.tolist() == [10, 32, 8]
+    assert len(read(saved(lines("time,state,duration", "0,a,9", "1,b,1", "20,a,30")))) == 3
+
+
+def test_minutes_and_seconds_as_a_spreadsheet_leaves_them_are_refused(saved):
+    with pytest.raises(InputError, match="its form is not known"):
+        read(saved(lines("time,sequence", *(f"58:0{k}.5,{100 + k}" for k in range(9)))))

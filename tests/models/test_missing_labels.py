@@ -30,3 +30,11 @@ def test_files_and_frames(tmp_path):
     assert "15 missing" in bm.io.read_table(path).description
     with pytest.raises(bm.InputError, match="labels, which have no zero"):
         bm.read(path, holes="zero")
+
+
+def test_a_model_may_have_the_empty_label():
+    P, data = [[0.9, 0.1], [0.2, 0.8]], ["", "a", "a", ""]
+    chain = bm.DiscreteChain(P, labels=["", "a"])
+    assert chain.log_likelihood(data) == pytest.approx(bm.DiscreteChain(P).log_likelihood([0, 1, 1, 0]))
+    hidden = [bm.HiddenChain(chain, bm.Categorical(P, symbols)) for symbols in (["", "a"], None)]
+    assert hidden[0].log_likelihood(data) == pytest.approx(hidden[1].log_likelihood([0, 1, 1, 0]))

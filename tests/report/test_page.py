@@ -11,6 +11,7 @@ import pytest
 
 import bimarkov as bm
 from bimarkov.cli import main
+from bimarkov.report.diagram import diagram
 from families import generator
 from situations import SITUATIONS
 
@@ -205,3 +206,9 @@ def test_a_bad_place_for_the_page_is_refused_before_the_fit(flags, message, tmp_
     (tmp_path / "gaps.csv").write_text("not even a table")
     assert main(["fit", "gaps.csv", *flags.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_long_note_stays_inside_the_diagram():
+    model = bm.HiddenChain(bm.DiscreteChain([[0.9, 0.1], [0.2, 0.8]]), bm.Gaussian([-1.234e-12, 3], 1))
+    (note,) = (each for each in diagram(model).iter("text") if each.text == "mean -1.234e-12")
+    assert float(note.get("x")) > -200 + 50

@@ -74,7 +74,7 @@ def test_a_hidden_chain_shows_its_channel_and_dwells():
     shown = rows(SPECIMENS["hidden"])
     assert ["1", "5", "2"] in shown  # the deviation, not the variance
     assert ["0", "2", "8", "80.0%"] in shown  # two phases in series, of four steps each
-    assert ["0", ".", "0.5"] in rows(SPECIMENS["hidden-vector"])  # a correlation
+    assert ["0", "1", "0.5"] in rows(SPECIMENS["hidden-vector"])  # a correlation
     assert ["1", "3", "-0.4", "0.2", "2"] in rows(SPECIMENS["hidden-autoregression"])
     assert ["shut:1", "1", "1"] in rows(SPECIMENS["hidden-continuous"])
 

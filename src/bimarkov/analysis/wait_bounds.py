@@ -104,7 +104,8 @@ def _levels(chain: Chain, values: Sequence[Any], noun: str) -> tuple[Integers, I
     """The position of each value among the levels, and where each record ends."""
     edges, together = edges_of(list(map(len, values))), np.concatenate(values)
     levels = level_indices(chain.labels, together, edges, noun).astype(np.int64)
-    return np.where(missing(together), UNSEEN, levels), edges[1:] - 1
+    absent = missing(together) & (together.dtype.kind != "U" or "" not in chain.labels)
+    return np.where(absent, UNSEEN, levels), edges[1:] - 1
 
 
 def of_dwells(chain: Chain, records: Sequence[Dwells]) -> Parts:

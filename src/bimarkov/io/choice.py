@@ -97,7 +97,8 @@ def _refuse_unread_stamps(table: Table, free: list[int]) -> None:
     """Beside dates in an unknown form, a column such as a status or a latency would be taken for the events."""
     for column in (i for i in free if table.sorts[i] == "text"):
         _, cell = table.locate(row := int(table.empty.argmin()), column)
-        if re.search(r"\d:\d\d:\d\d", cell) and re.search(rf"(?:19|20)\d\d|\b{MONTH}\b", cell, re.IGNORECASE):
+        is_dated = table.roles[column] == "times" or re.search(rf"(?:19|20)\d\d|\b{MONTH}\b", cell, re.IGNORECASE)
+        if is_dated and re.search(r"\d:\d\d[:.]\d", cell):
             remedy = f"Write dates like 2024-03-31T14:05:09; or, to use other numbers, give their {option('column')}."
             raise table.fault(row, column, f"looks like a time stamp, but its form is not known. {remedy}")
 

@@ -38,12 +38,11 @@ def kind_of(table: Table, kinds: list[Kind], given: list[int], free: list[int], 
         ("series", not numeric or (len(pool) == 1 and "levels" in roles)),
     ]
     for kind, holds in evidence:
-        if holds and kind == "times" and sampled and "counts" in kinds and _is_even(table, clock, CLOCKWORK):
-            raise InputError(
-                f"{table.name}: the times in {table.shown(clock, 'and')} are evenly spaced, so its rows look like "
-                f"intervals. Give {option('kind', 'counts')}; or, if each is an event, {option('kind', 'times')}."
-            )
         if holds and kind in kinds:
+            if kind == "times" and sampled and "counts" in kinds and _is_even(table, clock, CLOCKWORK):
+                raise _doubt(table, clock, "are evenly spaced, so the rows look like intervals", "counts")
+            if kind == "dwells" and clock and not given and "times" in kinds and not _are_stays(table, clock, free):
+                raise _doubt(table, clock, "do not follow from the durations, so the rows look like events", "dwells")
             return kind
     if len(numeric) > 1:
         raise InputError(
@@ -51,6 +50,29 @@ def kind_of(table: Table, kinds: list[Kind], given: list[int], free: list[int], 
             f"or {option('kind')}, one of {listed(kinds)}."
         )
     return _kind_of_numbers(table, kinds, numeric[0], len(free) > 1) if numeric else kinds[0]
+
+
+def _doubt(table: Table, clock: list[int], finding: str, other: Kind) -> InputError:
+    return InputError(
+        f"{table.name}: the times in {table.shown(clock, 'and')} {finding}. "
+        f"Give {option('kind', 'times')} if each row is an event, or {option('kind', other)}."
+    )
+
+
+def _are_stays(table: Table, clock: list[int], free: list[int]) -> bool:
+    """Whether the levels change at each row, or each duration fills its gap. In a log of requests neither holds."""
+    stamps = read_stamps(table, clock)
+    rows = np.flatnonzero(~stamps.missing)
+    levels = [i for i in free if table.roles[i] == "levels"] or [i for i in free if table.sorts[i] == "text"]
+    if not levels or np.diff(table.hashes(levels[0])[rows]).all():
+        return True
+    gaps = np.abs(stamps.gaps(rows))
+    for column in (i for i in free if table.roles[i] == "durations" and table.sorts[i] == "number"):
+        durations = table.numbers(column)[rows]
+        for own in (durations[:-1], durations[1:]):  # the stamp may be at either end, and in another unit
+            if own.any() and np.abs(gaps - own * (gaps.sum() / own.sum())).sum() < 0.2 * gaps.sum():
+                return True
+    return False
 
 
 def _is_even(table: Table, clock: list[int], slack: float = 0.1) -> bool:

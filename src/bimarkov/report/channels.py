@@ -21,7 +21,7 @@ def channel_sections(channel: Channel, heading: str, names: list[str]) -> Iterat
         components = list(map(str, range(channel.means.shape[1])))
         for name, covariance in list(zip(names, channel.variances, strict=True))[:WIDEST_MATRIX]:
             deviations = np.sqrt(covariance.diagonal())
-            correlations = np.triu(covariance / deviations / deviations[:, None], 1)
+            correlations = covariance / deviations / deviations[:, None]
             yield matrix(f"Correlations of the components in {heading} {name}", correlations, components)
 
 

@@ -35,7 +35,13 @@ def residuals(comparison: Comparison, part: str | None = None) -> Chart:
         Mark("dots", x, ndtri(values[ranks]), DATA, "data"),
     ]
     caption = "How surprising each observation was, given those before it. Under a true model the dots follow the line."
-    return Chart(f"Residuals of the {part}", "normal quantile", "residual, as a normal score", marks, caption=caption)
+    return Chart(
+        f"Residuals of {'the ' * (not part[-1].isdigit())}{part}",
+        "normal quantile",
+        "residual, as a normal score",
+        marks,
+        caption=caption,
+    )
 
 
 def _stays_name(comparison: Comparison, level: Any) -> str:

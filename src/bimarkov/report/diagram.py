@@ -24,6 +24,7 @@ from bimarkov.words import counted, shortened
 MOST_STATES, MOST_ARROWS, MOST_LABELS = 10, 30, 14
 FAINT = 1e-4  # a move with less than this share of its state's total is left out
 WIDTH, RING, NODE = 400, 140, 22
+LETTER = 7.5  # the width of one in a note, at most
 LABEL = 48 + 19j  # the room that one takes
 ALONG = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8])  # where on its arrow a label may go, best first
 
@@ -103,7 +104,8 @@ def _node(model: Any, state: int, place: complex, law: Floats | None) -> Iterato
     notes = [*_notes(model, state), *([] if law is None else [share(law[state])])]
     first = -NODE - 14 * len(notes) + 4 if place.imag < -1 else NODE + 11
     for line, note in enumerate(notes):
-        yield _text(note, place + 0.1 * place.real + 1j * (first + 14 * line), "note")
+        room = WIDTH / 2 - len(note) * LETTER / 2
+        yield _text(note, np.clip(1.1 * place.real, -room, room) + 1j * (place.imag + first + 14 * line), "note")
 
 
 def _notes(model: Any, state: int) -> list[str]:

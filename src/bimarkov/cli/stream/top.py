@@ -117,7 +117,10 @@ class Top:
         able = [at for at in numbers if at not in size]
         if kind == "times" and len(dates) == 2 and ":" not in self._rows[0][dates[0]]:
             return dates + size * sizes  # a day, and a time of day
-        able = dates if kind == "times" and dates else self._named(able, *ROLES_OF_KIND[kind]) or able
+        named = self._named(able, *ROLES_OF_KIND[kind])
+        if kind == "times":  # stamps in an unknown form are a fault to report, and no reason to take other numbers
+            named = dates or named or [at for at in self._named(texts, "times") if ":" in self._rows[0][at]]
+        able = named or able
         return self._one(able or pool, kind) + size * sizes
 
     def _one(self, found: list[int], what: str) -> list[int]:

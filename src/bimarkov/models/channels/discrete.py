@@ -127,7 +127,8 @@ class Categorical(_Counting):
             np.any((chunk < 0) | (chunk >= count) | (chunk > np.floor(chunk))) for _, chunk in chunks(values)
         ):
             return values
-        return np.where(missing(values), np.nan, level_indices(self.symbols, values, edges, "sample"))
+        absent = missing(values) & (values.dtype.kind != "U" or "" not in self.symbols)  # "" may be a symbol
+        return np.where(absent, np.nan, level_indices(self.symbols, values, edges, "sample"))
 
     def domains(self) -> dict[str, Domain]:
         return {"probabilities": PROBABILITIES}
