@@ -7,7 +7,10 @@ import pytest
 
 import bimarkov as bm
 from bimarkov.data.records import as_records
+from bimarkov.fitting.climb import Climb
+from bimarkov.fitting.goal import Goal
 from bimarkov.fitting.order.splitting import splits
+from bimarkov.fitting.problem import Problem
 from bimarkov.fitting.starts import draw_starts
 from families import CASES
 
@@ -97,6 +100,28 @@ def test_a_split_begins_as_the_same_process_and_gives_sound_models(name):
         for model in (same, *others):
             chain = getattr(model, "chain", model)
             assert type(chain)(**chain.arguments()).links == pytest.approx(chain.links)
+
+
+@pytest.mark.parametrize("dt", [None, 0.5])
+def test_the_copies_of_a_lone_state_change_into_each_other(dt):
+    records, rng = as_records(PLAIN.simulate(100, rng=0))[0], np.random.default_rng(0)
+    small = bm.fit(records, "hidden", levels=1, phases=1, dt=dt)
+    (blank,) = draw_starts("hidden", records, records, {"levels": 2, "phases": 1, "dt": dt}, 1, rng)
+    same, *others = splits(small.model, blank, records, rng)
+    assert same.log_likelihood(records) == pytest.approx(small.log_likelihood, abs=0.1)
+    assert min(model.P.min() for model in others) > 1e-6
+
+
+def test_a_series_long_enough_for_excerpts_grows_beyond_one_level():
+    assert bm.fit(PLAIN.simulate(70_000, rng=0), "hidden", phases=1).model.phases == (1, 1)
+
+
+def test_a_rival_without_a_likelihood_ends_no_search():
+    records = as_records(PLAIN.simulate(100, rng=0))[0]
+    stuck, encoding = bm.HiddenChain(PLAIN.chain.with_free({"H": np.eye(2)}), PLAIN.channel), PLAIN.encode(records)
+    goal = Goal(stuck, 0.0, 1000, 10.0)
+    goal.screen_on(encoding)
+    assert goal.is_open_to(Climb(Problem(encoding, PLAIN), True, 1e-9))
 
 
 @pytest.mark.parametrize("phases", [range(0), range(3), range(1, 10**12)])

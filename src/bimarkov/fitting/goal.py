@@ -4,8 +4,10 @@ Excerpts may miss what is rare or slow, so they never end a search. Those that s
 early, and then the whole data get less time to show it.
 """
 
+import math
 from typing import Any
 
+from bimarkov.errors import InputError
 from bimarkov.fitting.climb import Climb
 from bimarkov.models.base import Model
 from bimarkov.models.encoding import Encoding
@@ -24,9 +26,16 @@ class Goal:
         self._on_excerpts = self._is_unlikely = False
         self._base, self._height = log_likelihood, log_likelihood + gain
 
+    def _rival_on(self, excerpts: Encoding[Any]) -> float:
+        """Excerpts on which the rival has no likelihood discourage no start."""
+        try:
+            return excerpts.log_likelihood(self.rival)
+        except InputError:
+            return -math.inf
+
     def screen_on(self, excerpts: Encoding[Any]) -> None:
         """Unless they show the whole gain, a long race on them would only send every start after the same noise."""
-        self._on_excerpts, self._base = True, excerpts.log_likelihood(self.rival)
+        self._on_excerpts, self._base = True, self._rival_on(excerpts)
         self._height = self._base + self.gain
 
     def move_on(self, leader: Climb, excerpts: Encoding[Any] | None) -> None:
@@ -34,7 +43,7 @@ class Goal:
         is_telling = leader.problem.observations >= TELLING_SHARE * self.observations
         self._is_unlikely = is_telling and leader.log_likelihood < self._base + SIGN * self.gain
         self._on_excerpts = excerpts is not None
-        self._base = self.log_likelihood if excerpts is None else excerpts.log_likelihood(self.rival)
+        self._base = self.log_likelihood if excerpts is None else self._rival_on(excerpts)
         self._height = self._base + (SIGN if self._on_excerpts else 1) * self.gain
 
     def looks(self, until: int) -> list[int]:

@@ -79,7 +79,8 @@ def _divided(
             free[name] *= np.exp(spread * rng.normal(0, 0.5, free[name].shape) * (is_split[:, None] | is_split))
             free[name] *= 1 + lasting * (1 - SLOW) * np.outer(sides, sides) * (parents[:, None] != parents)
     # Let the copies change into each other, and bring back moves that the smaller model had given up.
-    totals = np.sum([_row_totals(name, values) for name, values in free.items() if name not in LAWS], axis=0)
+    totals = _totals(free)
+    totals = np.where(totals > 0, totals, _totals(blank))  # a lone state has no moves to set the pace
     silent = next(name for name in free if name in BETWEEN_PHASES)
     first = free[silent][0] if silent == "D" else free[silent]
     first += siblings * (totals * (SLOW if lasting else 10 ** rng.uniform(-2.5, -0.3)))[:, None]
@@ -105,8 +106,13 @@ def _between(array: Floats, name: str, parents: Integers, shares: Floats, siblin
     return hollow(result) if name == "H" else result
 
 
+def _totals(free: Arrays) -> Floats:
+    """Each state's total of all its moves."""
+    return np.asarray(sum(_row_totals(name, values) for name, values in free.items() if name not in LAWS))
+
+
 def _row_totals(name: str, array: Floats) -> Floats:
-    rows = array if name in FROM_PHASE else np.moveaxis(array, -2, 0)
+    rows = array if name in FROM_PHASE else np.moveaxis(hollow(array) if name == "H" else array, -2, 0)
     return np.asarray(rows.reshape(len(rows), -1).sum(axis=1))
 
 
