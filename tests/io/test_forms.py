@@ -4,8 +4,10 @@ import datetime
 import random
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
+import bimarkov as bm
 from bimarkov.errors import InputError
 from bimarkov.io import read_table
 
@@ -51,3 +53,17 @@ def test_no_form_is_misread(tmp_path):
         else:
             assert_allclose(found, gaps, rtol=0, atol=2e-5, err_msg=f"seed {seed}")
     assert refused < 12
+
+
+def test_a_comma_after_the_seconds_is_never_dropped(tmp_path):
+    def read(*tails, header="", **options):
+        (tmp_path / "app.log").write_text(header + "".join(f"2024-05-01 09:00:0{tail}\n" for tail in tails))
+        return bm.read(tmp_path / "app.log", **options).gaps
+
+    assert_allclose(read("0,680 INFO served", "1,080 WARN slow", "3,500 INFO served"), [0.4, 2.42])
+    doubtful = "0,200 OK", "1,404 Missing", "3,200 OK"
+    with pytest.raises(InputError, match=r"line 1.*decimal comma"):
+        read(*doubtful)
+    assert_allclose(read(*doubtful, decimal=","), [1.204, 1.796])
+    assert_allclose(read(*doubtful, decimal="."), [1, 2])
+    assert_allclose(read(*doubtful, header="time,status\n", kind="times"), [1, 2])

@@ -13,6 +13,7 @@ from bimarkov.io.options import Options, option
 
 ONE_COLUMN = "\x1f"  # a delimiter that text does not contain
 DELIMITERS = ("\t", ";", "|", ",", ONE_COLUMN, " ")
+MILLISECONDS = re.compile(r"^[^,]*\d:\d\d:\d\d,(\d{3}) ")
 
 
 def find_delimiter(lines: dict[int, str], typical: list[str], name: str, options: Options) -> tuple[str, str | None]:
@@ -20,7 +21,7 @@ def find_delimiter(lines: dict[int, str], typical: list[str], name: str, options
     delimiter = max(DELIMITERS, key=lambda each: _merit(typical, each))
     if delimiter in (",", " ") and _is_named_lone_column(lines, delimiter):
         return ONE_COLUMN, options.decimal
-    if delimiter == "," and _spaces_part_cells(lines, typical, name, options):
+    if delimiter == "," and any(check(lines, typical, name, options) for check in (_is_log, _spaces_part_cells)):
         return " ", options.decimal
     if delimiter in (",", ONE_COLUMN):
         return _settle_commas(lines, delimiter, name, options)
@@ -72,6 +73,17 @@ def _is_named_lone_column(lines: dict[int, str], delimiter: str) -> bool:
         return False
     numbered = all(line.startswith(f"{row} ") for row, line in enumerate(values.values(), 1))
     return len(values) > (len(lines) - len(above)) * 2 / 3 and not numbered
+
+
+def _is_log(lines: dict[int, str], typical: list[str], name: str, options: Options) -> bool:
+    """Tell the milliseconds of `09:00:00,680 INFO`, as Python's logs have them, from a column such as `200 OK`."""
+    found = {number: match[1] for number, line in lines.items() if (match := MILLISECONDS.search(line))}
+    if options.decimal == "." or len(found) < len(typical) / 2 or "," in lines.get(min(found) - 1, ""):  # a header
+        return False
+    if options.decimal == "," or any(digits.startswith("0") for digits in found.values()):
+        return True
+    number = next(iter(found))
+    raise _comma_in_doubt(name, number, lines[number])
 
 
 def _spaces_part_cells(lines: dict[int, str], typical: list[str], name: str, options: Options) -> bool:
