@@ -115,6 +115,14 @@ def test_a_common_code_is_wild_but_equally_common_spikes_are_a_level(n, every):
     assert not wild(counts)
 
 
+def test_a_scattered_code_stays_wild_through_the_runs_that_chance_makes():
+    y = TRUTH.simulate(100_000, rng=0)
+    y[::24] = y[1000:1005] = -9999
+    assert wild(y) == {0: np.flatnonzero(y == -9999).tolist()}
+    y[1000:1010] = -9999
+    assert not wild(y)
+
+
 def test_whole_units_do_not_collapse_a_variance():
     y = np.round(Y)
     y[np.random.default_rng(0).random(len(y)) < 0.3] = 0

@@ -27,6 +27,7 @@ CHANCE = 1e-5  # that a power-law tail would leave such a gap
 MOST_TERMS, FEWEST_SAMPLES = 100, 24
 MOST_WILD, LONGEST_RUN = 10_000, 3  # more than these make a level of their own
 MOST_WILD_SHARE = 1 / 20
+CHANCE_RUN = 1e-3  # that scattered copies of a code would make a run that counts as long
 UNEXPLAINED = 50.0  # how far below the usual log-density a start must put a sample
 NONE_WILD = np.empty(0, np.int64)
 
@@ -96,7 +97,7 @@ def _wild_in(column: Floats) -> Integers:
         return NONE_WILD
     low, high = median - limits[1], median + limits[0]
     beyond = np.concatenate([start + np.flatnonzero((chunk < low) | (chunk > high)) for start, chunk in chunks(column)])
-    return _isolated(beyond, column[beyond] - median)
+    return _isolated(beyond, column[beyond] - median, count)
 
 
 def _copies(column: Floats, value: float) -> int:
@@ -129,9 +130,11 @@ def _limit(distances: Floats, most: int, terms: int) -> float:
     return math.inf
 
 
-def _isolated(indices: Integers, deviations: Floats) -> Integers:
-    """Those that are not in a long run, nor about as far out as one that is."""
-    runs = np.cumsum(np.diff(indices, prepend=-2) > 1)
-    lasting = deviations[np.bincount(runs)[runs] > LONGEST_RUN]
+def _isolated(indices: Integers, deviations: Floats, count: int) -> Integers:
+    """Those that are not in a long run, nor about as far out as one that is. There are `count` samples in all."""
+    runs, longest = np.cumsum(np.diff(indices, prepend=-2) > 1), LONGEST_RUN
+    while len(indices) * min(len(indices) / count, MOST_WILD_SHARE) ** longest > CHANCE_RUN:
+        longest += 1
+    lasting = deviations[np.bincount(runs)[runs] > longest]
     low, high = LEAST_RATIO * lasting.min(initial=0.0), LEAST_RATIO * lasting.max(initial=0.0)
     return indices[(deviations < low) | (deviations > high)]
