@@ -103,13 +103,14 @@ def test_a_split_begins_as_the_same_process_and_gives_sound_models(name):
 
 
 @pytest.mark.parametrize("dt", [None, 0.5])
-def test_the_copies_of_a_lone_state_change_into_each_other(dt):
+def test_the_copies_of_a_lone_state_change_into_each_other_and_one_pair_slowly(dt):
     records, rng = as_records(PLAIN.simulate(100, rng=0))[0], np.random.default_rng(0)
     small = bm.fit(records, "hidden", levels=1, phases=1, dt=dt)
     (blank,) = draw_starts("hidden", records, records, {"levels": 2, "phases": 1, "dt": dt}, 1, rng)
     same, *others = splits(small.model, blank, records, rng)
     assert same.log_likelihood(records) == pytest.approx(small.log_likelihood, abs=0.1)
     assert min(model.P.min() for model in others) > 1e-6
+    assert others[-1].P.diagonal().min() > 0.995
 
 
 def test_a_series_long_enough_for_excerpts_grows_beyond_one_level():

@@ -37,7 +37,7 @@ def splits(small: Any, blank: Any, sample: Sequence[Record], rng: np.random.Gene
     """Models shaped like `blank`. The first is all but the same process as `small`; the others split in earnest."""
     turns = len(small.phases) if len(blank.phases) > len(small.phases) else max(small.phases)
     manners = [_Manner(-1, 1e-3), *(_Manner(turn, 0.7) for turn in range(max(turns, 2)))]
-    manners += [_Manner(0, 0.3, lasting=True)] * (len(blank.phases) == len(small.phases))
+    manners += [_Manner(0, 0.3, lasting=True)] * (len(small.phases) in (1, len(blank.phases)))
     return [_split(small, blank, sample, *each) for each in zip(manners, rng.spawn(len(manners)), strict=True)]
 
 
