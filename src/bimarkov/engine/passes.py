@@ -5,10 +5,8 @@ a chain that *leaks*: each step adds a tiny share to every state. That can only 
 all that underflow loses. So if the leak proves not to matter, neither did underflow. Wide passes need no leak.
 """
 
-from typing import NamedTuple
 
 from bimarkov.arrays import Floats, Integers
-from bimarkov.engine.bundles import BUNDLE, bundles
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.job import (
     BLOCK,
@@ -35,68 +33,22 @@ from bimarkov.engine.reports import (
     REPORT_COLUMNS,
     SHIFT,
 )
+from bimarkov.engine.room import Room, block_of, clear_sums, divide, write_sums
 from bimarkov.engine.rows import (
-    SUM_WIDTH,
     Rows,
     entries,
     one_lane,
-    plain_rows,
-    rows,
     rows_like,
-    sum_at,
-    sums,
-    wide_rows,
 )
-from bimarkov.engine.stage import Stage, bundled_sums, copy, dot, overwrite, take_notes, vector_sum
+from bimarkov.engine.stage import Stage, copy, dot, overwrite, take_notes, vector_sum
 
 ABOVE_LEAK = 1e50  # a probability this many times the leak owes nothing to it
 
 
-class _Room(NamedTuple):
-    seen: Rows  # a block of observations, or all the blocks
-    stride: int  # from one observation to the next
-    results: Rows  # a block of rows for `out`
-    report: Rows
-    lengths: Rows
-    scales: Rows  # one for each of a stripe's starts
-    beta: Rows
-    marks: Rows  # the forward vector from each start or, if there is a way back, at each block edge
-    totals: Rows
-    tape: Rows
-
-
-@inline
-def _stride(job: Job) -> int:
-    """The rows for one observation: its notes, its kind and its values."""
-    return job.notes + 1 + job.values.shape[1]
-
-
-@inline
-def _seen_rows(job: Job, longest: int) -> int:
-    return _stride(job) * (BLOCK + longest * job.keeps)
-
-
-@inline
-def _vector_rows(n: int, longest: int, starts: int) -> int:
-    return (2 + starts + longest // BLOCK) * n
-
-
-def room_needed(step: Stage, job: Job, n: int, longest: int, starts: int) -> int:
-    """The rows of scratch space for `run`, on stripes no longer than `longest` that each have so many starts."""
-    block = _seen_rows(job, longest) + BLOCK * n
-    running = REPORT_COLUMNS + 1 + 2 * starts + step.sum_count * SUM_WIDTH // WIDTH + 1
-    return block + running + _vector_rows(n, longest, starts) + (BLOCK + 1) * (step.tape_rows(n) + n + 1)
-
-
-@inline
-def _block_of(job: Job, room: _Room, block: int) -> Rows:
-    return room.seen + block * job.keeps * BLOCK * room.stride
-
-
 @subroutine
-def _load(step: Stage, job: Job, room: _Room, tile: Integers, block: int, length: int) -> int:
+def _load(step: Stage, job: Job, room: Room, tile: Integers, block: int, length: int) -> int:
     """Gather a block, let the step make its notes, and return its steps."""
-    seen, shifts = _block_of(job, room, block), plain(0.0)
+    seen, shifts = block_of(job, room, block), plain(0.0)
     steps = gather(job, tile, block * BLOCK, length, seen, room.stride)
     for t in range(steps):
         shift = take_notes(step, seen + t * room.stride, room.tape)
@@ -115,10 +67,10 @@ def _without_leak(job: Job, share: Lanes) -> Lanes:
 
 @subroutine
 def _forward(
-    step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, mark: Rows, keep_tape: bool, reports: bool
+    step: Stage, job: Job, room: Room, n: int, block: int, steps: int, mark: Rows, keep_tape: bool, reports: bool
 ) -> tuple[Rows, Lanes]:
     """Go through a block from a mark. Return the last vector on the tape and, if it `reports`, the scales' product."""
-    seen, x, scale, product = _block_of(job, room, block), room.tape, wide(1.0), like(room.tape[0], 1.0)
+    seen, x, scale, product = block_of(job, room, block), room.tape, wide(1.0), like(room.tape[0], 1.0)
     copy(x, mark, n)
     for t in range(steps):
         y, shift = step.advance(seen + t * room.stride, x, n)
@@ -146,7 +98,7 @@ def _lower(report: Rows, column: int, value: Lanes) -> None:
 
 
 @inline
-def _report(job: Job, room: _Room, n: int, t: int, x: Rows, total: Lanes, shift: Lanes) -> None:
+def _report(job: Job, room: Room, n: int, t: int, x: Rows, total: Lanes, shift: Lanes) -> None:
     """Record a forward step whose vector, before it was rescaled to `x`, had this total."""
     report = room.report
     report[SHIFT] += shift
@@ -178,9 +130,9 @@ def _write_smoothed(job: Job, y: Rows, inverse: Lanes, beta: Rows, n: int, resul
 
 
 @subroutine
-def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int, x: Rows) -> None:
+def _backward(step: Stage, job: Job, room: Room, n: int, block: int, steps: int, x: Rows) -> None:
     """Carry the backward vector through a block, unwinding the tape from its last vector `x`."""
-    beta, seen = room.beta, _block_of(job, room, block)
+    beta, seen = room.beta, block_of(job, room, block)
     for t in range(steps - 1, -1, -1):
         active = room.lengths[0] > block * BLOCK + t
         total, y = vector_sum(beta, n), x - (n + 1)
@@ -195,35 +147,7 @@ def _backward(step: Stage, job: Job, room: _Room, n: int, block: int, steps: int
 
 
 @subroutine
-def _divide(scratch: Numbers, job: Job, stripes: Integers, n: int, starts: int, sum_count: int) -> _Room:
-    """Share out the scratch space."""
-    longest = 0
-    for stripe in range(len(stripes)):
-        longest = max(longest, stripes[stripe, LENGTH])
-    seen = rows(scratch)
-    results = seen + _seen_rows(job, longest)
-    report = results + BLOCK * n
-    lengths = report + REPORT_COLUMNS
-    scales = lengths + 1
-    beta = scales + 2 * starts
-    totals = beta + _vector_rows(n, longest, starts)
-    tape = totals + (sum_count * SUM_WIDTH // WIDTH + 1)
-    return _Room(
-        plain_rows(seen) + job.notes,
-        _stride(job),
-        plain_rows(results),
-        plain_rows(report),
-        plain_rows(lengths),
-        wide_rows(scales),
-        beta,
-        beta + n,
-        sums(totals),
-        tape,
-    )
-
-
-@subroutine
-def _begin(room: _Room, tile: Integers, alphas: Rows, betas: Rows, n: int, starts: int) -> int:
+def _begin(room: Room, tile: Integers, alphas: Rows, betas: Rows, n: int, starts: int) -> int:
     """Put each stripe's length and end vectors in its lane, and return the greatest length."""
     for lane in range(WIDTH):
         stripe = min(lane, len(tile) - 1)
@@ -238,31 +162,13 @@ def _begin(room: _Room, tile: Integers, alphas: Rows, betas: Rows, n: int, start
 
 
 @subroutine
-def _turn(room: _Room, alpha: Rows, n: int) -> None:
+def _turn(room: Room, alpha: Rows, n: int) -> None:
     """End the forward pass. Divide both vectors by their product, so that each is the gradient for the other."""
     product = where(room.lengths[0] > 0.0, dot(alpha, room.beta, 1, n), 1.0)  # a spare lane's might be zero
     room.report[LOG_SCALE], room.report[LOG_END] = log(room.scales[0]), log(product)
     for j in range(n):
         alpha[j] /= product
         room.beta[j] /= product
-
-
-@inline
-def _clear_sums(step: Stage, totals: Rows) -> None:
-    running = step.sum_count - bundled_sums(step)
-    for k in range(running):
-        totals[k] = 0.0
-    for k in range(bundled_sums(step) // BUNDLE):
-        bundles(totals + running)[k] = 0.0
-
-
-@inline
-def _write_sums(step: Stage, totals: Rows, out: Rows) -> None:
-    running = step.sum_count - bundled_sums(step)
-    for k in range(running):
-        out[k] = sum_at(totals, k)
-    for k in range(bundled_sums(step)):
-        out[running + k] = one_lane(bundles(totals + running) + k // BUNDLE, k % BUNDLE)[0]
 
 
 @kernel
@@ -287,8 +193,8 @@ def run(
     loading its observations. Only `alphas` and `scales` then mean anything.
     """
     n, starts, goes_back = alphas.shape[1], len(alphas) // len(stripes), job.purpose >= GRADIENT
-    room, spacing = _divide(scratch, job, stripes, n, starts, step.sum_count), goes_back * n
-    _clear_sums(step, room.totals)
+    room, spacing = divide(scratch, job, stripes, n, starts, step.sum_count), goes_back * n
+    clear_sums(step, room.totals)
     for top in range(0, len(stripes), WIDTH):
         tile, own_alphas = stripes[top : top + WIDTH], entries(alphas) + top * starts * n
         length = _begin(room, tile, own_alphas, entries(betas) + top * n, n, starts)
@@ -320,4 +226,4 @@ def run(
         room.report[SHIFT] = shift  # loading the blocks again counted it again
         write_lanes(entries(betas) + top * n, room.beta, n, len(tile))
         write_lanes(entries(reports) + top * REPORT_COLUMNS, room.report, REPORT_COLUMNS, len(tile))
-    _write_sums(step, room.totals, entries(totals))
+    write_sums(step, room.totals, entries(totals))

@@ -12,6 +12,7 @@ from bimarkov.engine import passes
 from bimarkov.engine.job import GRADIENT, LENGTH, LIKELIHOOD, Job
 from bimarkov.engine.precision import WIDE, Numbers
 from bimarkov.engine.reports import REPORT_COLUMNS
+from bimarkov.engine.room import room_needed
 from bimarkov.engine.rows import scratch
 from bimarkov.engine.stage import Stage
 
@@ -44,7 +45,7 @@ class Runner(NamedTuple):
         step, dtype = self.step, alphas.dtype
         scales, reports = np.empty(len(alphas), WIDE), np.empty((len(stripes), REPORT_COLUMNS))
         results = alphas.copy(), betas.copy(), scales, reports, np.empty((1, step.sum_count), dtype)
-        room = passes.room_needed(step, job, alphas.shape[1], self.longest, len(alphas) // len(stripes))
+        room = room_needed(step, job, alphas.shape[1], self.longest, len(alphas) // len(stripes))
         passes.run(step, job, stripes, *results, scratch(room, dtype))
         return Passage(alphas, betas, *results)
 
