@@ -160,3 +160,10 @@ def test_a_long_record_is_fitted_whole_after_its_excerpts():
     data = MMPP.simulate(600_000, rng=0)
     fit = bm.fit(data, "mmpp", phases=range(1, 3))
     assert fit.log_likelihood == pytest.approx(bm.fit(data, MMPP).log_likelihood, abs=0.01)
+
+
+def test_the_table_says_why_a_size_could_not_be_fitted(monkeypatch):
+    monkeypatch.setattr("bimarkov.models.count_encoding.MOST_WORK", 40**2)
+    fit = bm.fit(bm.Counts([3, 30, 2, 28, 4, 31, 2, 5, 29], 1.0), "mmpp")
+    assert [row.phases for row in fit.orders] == [1]
+    assert "Phases 2 could not be fitted: Interval 1 has 30 arrivals" in str(fit.orders)

@@ -5,7 +5,6 @@ a chain that *leaks*: each step adds a tiny share to every state. That can only 
 all that underflow loses. So if the leak proves not to matter, neither did underflow. Wide passes need no leak.
 """
 
-
 from bimarkov.arrays import Floats, Integers
 from bimarkov.engine.jit import inline, kernel, subroutine
 from bimarkov.engine.job import (

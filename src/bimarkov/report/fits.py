@@ -52,7 +52,9 @@ def orders_table(orders: Orders) -> TitledTable:
         if getattr(best, name) is not None:
             columns[title] = [f"{getattr(row, name):,.2f}" for row in orders]
     columns[""] = ["chosen" if row is best else _caveat(row.fit) for row in orders]
-    if len(orders) > 1 and best.parameters == max(row.parameters for row in orders):
+    if orders.obstacle:
+        note = textwrap.fill(printable(orders.obstacle), WIDTH)
+    elif len(orders) > 1 and best.parameters == max(row.parameters for row in orders):
         note = "BIC was still falling at the largest size tried. A range of larger sizes may do better."
     return TitledTable("Choice of size", columns, note)
 

@@ -89,6 +89,7 @@ class _Growth:
         self.open = open_sizes(job)
         self.levels, self.phases = self._sizes("levels"), self._sizes("phases")
         self.fits: dict[tuple[Any, Any], Fit] = {}
+        self.obstacle: str | None = None
 
     def _sizes(self, name: str) -> Sequence[Any]:
         given: Any = self.job.shape.get(name)
@@ -130,6 +131,7 @@ class _Growth:
             except InputError as error:  # the data cannot bear this size
                 if not done or not (may_stop or isinstance(error, FitError)):
                     raise
+                self.obstacle = f"{self.progress.subject} could not be fitted: {error}"
                 break
             done.append(size)
         return done
@@ -169,6 +171,7 @@ def choose(job: Job, held_out: Sequence[Record] | None, rng: np.random.Generator
         ending = {"converged": False, "reason": INTERRUPTED}
     rows = [_row(*size, fit, held_out) for size, fit in growth.fits.items()]
     orders = Orders(sorted(rows, key=lambda row: row[:2]))
+    orders.obstacle = growth.obstacle
     return replace(orders.best.fit, orders=orders, **ending)  # type: ignore[arg-type]
 
 

@@ -23,7 +23,8 @@ class Order(NamedTuple):
 class Orders(tuple[Order, ...]):
     """Rows in ascending order of size, which print as a table."""
 
-    __slots__ = ()
+    obstacle: str | None = None
+    """Why some larger size could not be fitted, if that ended the search."""
 
     @property
     def best(self) -> Order:
