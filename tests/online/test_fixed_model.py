@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import bimarkov as bm
+from bimarkov.data.records import as_records
 from families import CASES, STICKY, assert_close, assert_statistics, generator, started
 from streams import GUESSES, IN_TIME, MODELS, Laplace, fed, part, record, unfinished
 
@@ -22,7 +23,7 @@ def assert_causal(model, data):
 def test_statistics_and_score_equal_the_sweeps(name):
     for model in (GUESSES[name], *[started(MODELS[name])] * (name != "phase-type")):
         causal = assert_causal(model, record(name))
-        expected = model.encode(bm.data.as_records(record(name))[0]).expect(model).gradient
+        expected = model.encode(as_records(record(name))[0]).expect(model).gradient
         held = {
             key: np.where((model.free[key] == 0) & (key not in ("means", "levels")), 0, x)
             for key, x in expected.items()

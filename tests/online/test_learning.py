@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import bimarkov as bm
+from bimarkov.data.records import as_records
 from families import CASES, RESTLESS, STICKY, assert_close
 from streams import GUESSES, IN_TIME, MODELS, Laplace, assert_same_model, assert_same_state, fed, part, record
 
@@ -22,7 +23,7 @@ def gap(model, truth, n=20_000):
 def test_one_block_over_all_the_data_is_one_step_of_em(name, way):
     start, data = GUESSES[name], record(name)
     online = fed(bm.OnlineEM(start, exponent=1, warm_up=0, **{way: len(data)}), data)
-    evidence = start.encode(bm.data.as_records(data)[0]).expect(start).evidence
+    evidence = start.encode(as_records(data)[0]).expect(start).evidence
     expected = start.with_free({key: found.update for key, found in evidence.items()})
     if (name, way) == ("phase-type", "batch"):  # a batch counts the entry after each sample, not that before it
         assert_same_model(online.model, expected, rtol=0.01)
@@ -177,7 +178,7 @@ def test_the_recursion_adds_up_the_outer_products_of_the_true_score(name):
     model, data = GUESSES[name], record(name, 12)
     start = model if name == "phase-type" else model.with_free(model.free | {"initial": model.entry})
     values = np.concatenate([x.ravel() for x in model.free.values()])
-    gradients = [start.encode(bm.data.as_records(part(data, 0, k))[0]).expect(start).gradient for k in range(1, 13)]
+    gradients = [start.encode(as_records(part(data, 0, k))[0]).expect(start).gradient for k in range(1, 13)]
     sums = np.array([values * np.concatenate([each[key].ravel() for key in model.free]) for each in gradients])
     scores = np.diff(sums[:, values > 0], axis=0, prepend=0)
     learner = fed(bm.ScoreRecursion(start, ridge=2, warm_up=11), data)
