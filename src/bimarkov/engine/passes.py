@@ -20,7 +20,7 @@ from bimarkov.engine.job import (
     scatter,
     write_lanes,
 )
-from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, like, log, plain, where, wide
+from bimarkov.engine.lanes import WIDTH, Lanes, greatest, larger, like, log, plain, some, where, wide
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.reports import (
     BACKWARD_SUM,
@@ -59,6 +59,12 @@ def _load(step: Stage, job: Job, room: Room, tile: Integers, block: int, length:
 
 
 @inline
+def _is_ragged(room: Room, block: int, steps: int) -> bool:
+    """Whether some lane runs out before the block ends, so that its vectors must be held still."""
+    return bool(some(room.lengths[0] < block * BLOCK + steps))
+
+
+@inline
 def _without_leak(job: Job, share: Lanes) -> Lanes:
     """The probability, or zero if it may be the leak alone, so that what structure forbids shows as zero."""
     return where(share > job.leak * ABOVE_LEAK, share, 0.0)
@@ -70,6 +76,7 @@ def _forward(
 ) -> tuple[Rows, Lanes]:
     """Go through a block from a mark. Return the last vector on the tape and, if it `reports`, the scales' product."""
     seen, x, scale, product = block_of(job, room, block), room.tape, wide(1.0), like(room.tape[0], 1.0)
+    is_ragged = _is_ragged(room, block, steps)
     copy(x, mark, n)
     for t in range(steps):
         y, shift = step.advance(seen + t * room.stride, x, n)
@@ -80,8 +87,12 @@ def _forward(
             inverses[0] = 1.0 / (total + job.leak * job.leak)
         inverse = inverses[0]
         following = y + n + 1 if keep_tape else x
-        for j in range(n):
-            following[j] = where(active, y[j] * inverse + job.leak, x[j])
+        if is_ragged:
+            for j in range(n):
+                following[j] = where(active, y[j] * inverse + job.leak, x[j])
+        else:
+            for j in range(n):
+                following[j] = y[j] * inverse + job.leak
         y[n], x = inverse, following
         if reports:
             _report(job, room, n, t, x, total, where(active, shift, 0.0))
@@ -131,7 +142,7 @@ def _write_smoothed(job: Job, y: Rows, inverse: Lanes, beta: Rows, n: int, resul
 @subroutine
 def _backward(step: Stage, job: Job, room: Room, n: int, block: int, steps: int, x: Rows) -> None:
     """Carry the backward vector through a block, unwinding the tape from its last vector `x`."""
-    beta, seen = room.beta, block_of(job, room, block)
+    beta, seen, is_ragged = room.beta, block_of(job, room, block), _is_ragged(room, block, steps)
     for t in range(steps - 1, -1, -1):
         active = room.lengths[0] > block * BLOCK + t
         total, y = vector_sum(beta, n), x - (n + 1)
@@ -141,8 +152,12 @@ def _backward(step: Stage, job: Job, room: Room, n: int, block: int, steps: int,
         for j in range(n):
             y[j] = (beta[j] + leaked) * inverse
         x = step.retreat(seen + t * room.stride, y, n, room.totals)
-        for j in range(n):
-            overwrite(beta, j, active, x[j])
+        if is_ragged:
+            for j in range(n):
+                overwrite(beta, j, active, x[j])
+        else:
+            beta = x  # on the tape, where it lasts until the next retreat
+    copy(room.beta, beta, n)
 
 
 @subroutine

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -102,10 +103,13 @@ class Plain:
         return field._on_bits("or_", (BIAS + MANTISSA_BITS) << MANTISSA_BITS) - (2.0**MANTISSA_BITS + BIAS)
 
     def _polynomial(self, coefficients: list[float]) -> Plain:
-        total = self.constant(coefficients[-1])
-        for coefficient in reversed(coefficients[:-1]):
-            total = total * self + coefficient
-        return total
+        """Horner's rule on the even and the odd terms apart, so that neither waits for the other."""
+        square = self * self
+        even, odd = (
+            reduce(lambda total, term: total * square + term, terms[-2::-1], self.constant(terms[-1]))
+            for terms in (coefficients[::2], coefficients[1::2])
+        )
+        return odd * self + even
 
     def _exp2_near_zero(self) -> Plain:
         """Two to a power between -0.5 and 0.5, within a few units of the last place. It is exact at zero."""
