@@ -47,7 +47,7 @@ def test_each_way_of_joining_seams(model, length, retried, multiplied):
 
 @pytest.mark.parametrize(("stay", "multiplied"), [(0.5, False), (1 - 1e-6, True)])
 def test_many_states_on_short_stripes_ask_their_neighbours_first(stay, multiplied):
-    n, rng = 16, np.random.default_rng(0)
+    n, rng = 20, np.random.default_rng(0)
     P = stay * np.eye(n) + (1 - stay) * rng.dirichlet(np.ones(n), n)
     model = bm.HiddenChain(bm.DiscreteChain(P), bm.Gaussian(np.linspace(0, 1, n), 1))
     y = model.simulate(400 * WIDTH, rng)  # long enough that the transfer matrices take several calls

@@ -2,30 +2,32 @@
 
 from bimarkov.arrays import Flags, Integers
 from bimarkov.engine.jit import inline, kernel
-from bimarkov.engine.lanes import first, wide
+from bimarkov.engine.lanes import first, log, wide
 from bimarkov.engine.precision import Numbers
 from bimarkov.engine.rows import Rows, entries
 from bimarkov.engine.stage import dot, vector_sum
 
 AGREEMENT = 1e-11
+UNRELATED = 1000.0  # the error between a component that is zero and one that is not
 
 
 @kernel
-def mark_mismatches(guesses: Numbers, takers: Integers, found: Numbers, givers: Integers, wrong: Flags) -> bool:
+def mark_mismatches(guesses: Numbers, takers: Integers, found: Numbers, givers: Integers, wrong: Flags) -> float:
     """Set `wrong[takers[k]]` unless `guesses[takers[k]]` is proportional to `found[givers[k]]` in every component.
 
-    Steps are non-negative, so whatever follows from two such vectors agrees to the same relative error. Say whether
-    any was set.
+    Steps are non-negative, so whatever follows from two such vectors agrees to the same relative error. Return the
+    worst error among those that were set, as the logarithm of a ratio, or zero.
     """
-    n, is_marked = guesses.shape[1], False
+    n, worst = guesses.shape[1], 0.0
     for k in range(len(takers)):
         guess, truth = entries(guesses) + takers[k] * n, entries(found) + givers[k] * n
         guess_sum, truth_sum = vector_sum(guess, n), vector_sum(truth, n)
         for j in range(n):
             left, right = guess[j] / guess_sum, truth[j] / truth_sum
             if not abs(first(wide(left - right) / (left + right))) < AGREEMENT / 2:  # in which 0 / 0 is 0
-                wrong[takers[k]] = is_marked = True
-    return is_marked
+                error = abs(first(log(wide(left) / right)))
+                wrong[takers[k]], worst = True, max(worst, AGREEMENT, min(UNRELATED, error))
+    return worst
 
 
 @inline

@@ -28,6 +28,7 @@ LEAK, PROBING_LEAK = 1e-150, 1e-130
 SCALE_RANGE = 1e75  # with every rescaling inside this, what underflows in a step is less than the leak
 SHORTEST_OVERLAPPED = 512  # for shorter stripes, transfer matrices cost less than overlaps that may fail
 RUN_COST = 4  # a run there and back costs about as much as so many rows of the transfer matrices
+FEWEST_RETRIES = 4  # that make it worth trying short stripes without their transfer matrices
 MOST_KEPT = 12 * 2**20  # bytes of observations and notes for each thread: more would not stay in the cache
 
 _NO_GROUPS, _NO_OUTPUT = np.zeros(1, np.int64), np.empty((0, 1))
@@ -121,16 +122,22 @@ class _Sweep:
             return True
         is_long = track.stripe_length >= SHORTEST_OVERLAPPED
         retries = max(alphas.shape[1] // RUN_COST - 1, is_long)
-        if is_long or retries > 1:
+        if is_long or retries >= FEWEST_RETRIES:
             self._run(tasks, alphas, betas, guess=is_long)
-            while (wrong := self._wrong_stripes()) is not None and self.in_range() and retries:
-                self._run([task for task in tasks if wrong[track.tasks[task]].any()], *self._from_neighbours(wrong))
-                retries -= 1
-            if wrong is None or not self.in_range():
-                return wrong is None
+            if (holds := self._retry(retries)) or not self.in_range():
+                return holds
         self._join_by_transfer_matrices(alphas, betas)
         self._run(tasks, alphas, betas)
-        return self.dtype == WIDE or self._wrong_stripes() is None
+        return self.dtype == WIDE or self._retry(1)  # underflow in the matrices can misplace a tiny component
+
+    def _retry(self, retries: int) -> bool:
+        """Run the wrong stripes again while their errors shrink fast enough to vanish. Say whether they did."""
+        previous, (error, wrong) = math.inf, self._mismatches()
+        while error and self.in_range() and error * min(error / previous, 1.0) ** retries < seams.AGREEMENT:
+            tasks = [task for task, part in enumerate(self.track.tasks) if wrong[part].any()]
+            self._run(tasks, *self._from_neighbours(wrong))
+            previous, (error, wrong), retries = error, self._mismatches(), retries - 1
+        return not error
 
     def _run(self, homes: Sequence[int], alphas: Numbers, betas: Numbers, guess: bool = False) -> None:
         """Run some of the track's tasks, and bring the results for all the stripes up to date."""
@@ -144,14 +151,14 @@ class _Sweep:
         self.passage = Passage.of_all(list(self._passages.values()))
         self.summary = Summary(*summarise(self.passage.reports, track.lasts))
 
-    def _wrong_stripes(self) -> Flags | None:
-        """Which stripes began with a vector that their neighbour did not find, or None if all the seams hold."""
+    def _mismatches(self) -> tuple[float, Flags]:
+        """The worst error at a seam that fails, and the stripes that began with a vector unlike their neighbour's."""
         passage, before, after = self.passage, self.track.before_seams, self.track.after_seams
         wrong = np.zeros(len(self.track.stripes), np.bool_)
-        is_marked = seams.mark_mismatches(passage.alphas_in, after, passage.alphas_out, before, wrong)
+        error = seams.mark_mismatches(passage.alphas_in, after, passage.alphas_out, before, wrong)
         if self.job.purpose >= GRADIENT:
-            is_marked |= seams.mark_mismatches(passage.betas_in, before, passage.betas_out, after, wrong)
-        return wrong if is_marked else None
+            error = max(error, seams.mark_mismatches(passage.betas_in, before, passage.betas_out, after, wrong))
+        return error, wrong
 
     def _from_neighbours(self, wrong: Flags) -> tuple[Numbers, Numbers]:
         """Give the wrong stripes the vectors that their neighbours ended with: a whole stripe more of overlap."""

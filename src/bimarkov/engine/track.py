@@ -108,7 +108,7 @@ class Track:
 
     def transfers(self, n: int) -> list[Transfer]:
         """The calls that run every stripe that has a seam from each of n states."""
-        share = min(max(len(self.values) * n // 2, 4 * LEAST_TASK), 4 * MOST_TASK)
+        share = min(max(len(self.values) * n // 2, LEAST_TASK), 4 * MOST_TASK)
         calls = []
         for task, part in enumerate(self.tasks):
             if part.start < self.seamed:
