@@ -64,14 +64,15 @@ def _default_fits() -> Iterator[dict[str, str]]:
         for length in LENGTHS[1:]:
             y, peer = hmm(states).simulate(length, rng=1), GaussianHMM(states, implementation="scaling", random_state=0)
             plain = partial(bm.fit, y, "hidden", levels=states, phases=1)
+            once = partial(plain, starts=1)
             best, theirs = plain().log_likelihood, seconds(lambda peer=peer, y=y: clone(peer).fit(y[:, None]))
             yield {
                 "Gaussian states": str(states),
                 "Samples": f"{length:,}",
                 "Ours": duration(seconds(plain, 3)),
+                "One start": f"{duration(seconds(once))} ({once().log_likelihood - best:+z,.0f})",
                 "Phases left out": duration(seconds(partial(plain, phases=None), 3)),
-                "hmmlearn's default": duration(theirs),
-                "Its log-likelihood less ours": f"{peer.fit(y[:, None]).score(y[:, None]) - best:+,.0f}",
+                "hmmlearn's default": f"{duration(theirs)} ({peer.fit(y[:, None]).score(y[:, None]) - best:+z,.0f})",
                 "hmmlearn to within 1 of ours": _restarted(y, states, best - 1),
             }
 
