@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.errors import InputError
 from bimarkov.io.atomic import require_writable
 from bimarkov.io.json_files import to_json
@@ -62,7 +62,7 @@ def state_columns(model: Any, laws: Floats) -> Columns:
     """A column of probabilities for each state, after one for each level where levels have several phases."""
     columns = {}
     if len(model.phases) > 1 and max(model.phases) > 1:
-        totals = np.add.reduceat(laws, np.cumsum([0, *model.phases[:-1]]), axis=1)
+        totals = np.add.reduceat(laws, edges_of(model.phases)[:-1], axis=1)
         columns = {f"p_{printable(label)}": total for label, total in zip(model.labels, totals.T, strict=True)}
     return columns | {f"p_{name}": law for name, law in zip(state_names(model), laws.T, strict=True)}
 

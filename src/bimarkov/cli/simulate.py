@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.cli.flags import ModelFile, TableOutput
 from bimarkov.cli.inputs import load_process
 from bimarkov.cli.outputs import Columns, check_outputs
@@ -94,5 +94,5 @@ def _column_name(model: Any) -> str | None:
 def _path_columns(model: Any, states: Integers) -> Columns:
     """A sequence of states as their phases, and as their levels' labels if there are several."""
     level = level_of_states(model.phases)[states]
-    phase = states - np.cumsum([0, *model.phases])[level]
+    phase = states - edges_of(model.phases)[level]
     return {"level": np.array(model.labels)[level], "phase": phase} if len(model.phases) > 1 else {"phase": phase}

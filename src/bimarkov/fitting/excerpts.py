@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bimarkov.arrays import edges_of
 from bimarkov.data.arrivals import Arrivals
 from bimarkov.data.counts import Counts
 from bimarkov.data.dwells import Dwells
@@ -63,7 +64,7 @@ def _extremes(records: Sequence[Series]) -> list[tuple[int, int, int]]:
 
 def _windows(lengths: Sequence[int], count: int, size: int) -> Iterator[tuple[int, int, int]]:
     """The record, beginning and end of each window's part in each record that it touches."""
-    edges = np.cumsum([0, *lengths])
+    edges = edges_of(lengths)
     for begin in np.linspace(0, edges[-1] - size, count).astype(np.int64):
         for k in range(np.searchsorted(edges, begin, side="right") - 1, np.searchsorted(edges, begin + size)):
             yield k, max(begin - edges[k], 0), begin + size - edges[k]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.errors import InputError
 from bimarkov.io.logs import Log
 from bimarkov.io.typed_table import Typed
@@ -114,7 +114,7 @@ def _take(run: _Run, probe: int, line: str, tally: Counter[str], place: str) -> 
 
 
 def _joined(runs: list[_Run], name: str, tally: Counter[str]) -> Pings:
-    firsts = np.cumsum([0, *(run.count for run in runs)])
+    firsts = edges_of([run.count for run in runs])
     delays, sent = np.full((2, firsts[-1]), np.nan)
     for first, run in zip(firsts, runs, strict=False):
         delays[[first + probe for probe in run.delays]] = list(run.delays.values())

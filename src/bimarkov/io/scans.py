@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.errors import InputError
 from bimarkov.io.layout import check_width
 from bimarkov.io.logs import Log
@@ -117,7 +117,7 @@ def _assembled(sweeps: list[dict[float, Hop]], hops: list[Hop], name: str, notes
     frequencies = np.concatenate([hop.low + hop.step * np.arange(len(hop.power)) for hop in hops])
     if len(sweeps) * len(frequencies) > MOST_FILLED * sum(len(hop.power) for each in sweeps for hop in each.values()):
         raise InputError(f"{name} mixes scans of different bands. Give each a file.")
-    starts = dict(zip((hop.low for hop in hops), np.cumsum([0, *(len(hop.power) for hop in hops)]), strict=False))
+    starts = dict(zip((hop.low for hop in hops), edges_of([len(hop.power) for hop in hops]), strict=False))
     power = np.full((len(sweeps), len(frequencies)), np.nan)
     for row, sweep in zip(power, sweeps, strict=True):
         for low, hop in sweep.items():

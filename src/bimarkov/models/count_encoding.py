@@ -27,6 +27,7 @@ from bimarkov.models.continuous import ContinuousModel, findings_of
 from bimarkov.models.encoding import Encoding, Findings, Start, joined
 from bimarkov.models.matrices import hollow
 from bimarkov.models.waits import cut
+from bimarkov.words import counted
 
 LARGEST_COUNT = 50_000
 MOST_WORK = 2**33  # a table costs about the largest count squared times the phases cubed
@@ -105,7 +106,7 @@ def _check_counts(counts: Sequence[Floats], phases: int, place: str, remedy: str
             at = int(np.argmax(each > limit))
             raise InputError(
                 f"{place.format(at)}{of_record(number, len(counts))} has {each[at]:,.0f} arrivals, but "
-                f"with {phases} phase{'s' * (phases > 1)} the limit is {limit:,}. {remedy}"
+                f"with {counted(phases, 'phase')} the limit is {limit:,}. {remedy}"
             )
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats, Integers, edges_of
+from bimarkov.arrays import Floats, Integers, edges_of, identity
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import of_record
@@ -55,7 +55,7 @@ class StepEncoding(Encoding["DiscreteChain"]):
 
     def step(self, model: DiscreteChain) -> Lookup:
         blocks = np.append(model.H, 0.0)[self._places]
-        blocks[self._openings] = np.eye(self.slots.shape[1])
+        blocks[self._openings] = identity(self.slots.shape[1])
         return Lookup.of(blocks)
 
     def findings(self, model: DiscreteChain, outcome: Outcome) -> Findings:

@@ -123,5 +123,7 @@ class SeriesEncoding(Encoding["SteppedModel"]):
         return {name: own.get(name, domain) for name, domain in model.domains().items()}
 
     def is_doubtful(self, model: SteppedModel) -> bool:
+        if model.initial is not None:
+            return False
         shares = added_at(self._laws, self.start(model).law, len(model.channel))
-        return model.initial is None and self.emissions.is_doubtful(model.channel, shares * self.observations)
+        return self.emissions.is_doubtful(model.channel, shares * self.observations)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, identity
 from bimarkov.data.checks import chunks
 from bimarkov.engine.lookup import Lookup
 from bimarkov.engine.sweep import Outcome
@@ -123,7 +123,7 @@ class WaitEncoding(Encoding[ContinuousModel]):
 
     def jump(self, model: ContinuousModel, is_diagonal: bool = False) -> Lookup:
         matrices = np.append(model.moves, 0.0)[self._jump_places]
-        matrices[self._no_jump] = np.eye(self.slots.shape[1])
+        matrices[self._no_jump] = identity(self.slots.shape[1])
         return Lookup.of(matrices, is_diagonal)
 
     def gathered(self, model: ContinuousModel, for_wait: Floats, for_jump: Floats) -> tuple[Floats, Floats]:

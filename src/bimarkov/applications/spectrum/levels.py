@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from bimarkov.applications.spectrum.power import known
 from bimarkov.arrays import Floats, Integers, Seed
-from bimarkov.data.series import Series
+from bimarkov.data.series import Series, blanked
 from bimarkov.errors import FitError, SetAsideWarning
 from bimarkov.fitting.fit import fit
 from bimarkov.fitting.result import Fit
@@ -39,10 +39,10 @@ def candidates(readings: Floats, phases: int | range, rng: Seed) -> Candidates:
     Most bins of a scan hold only noise, where phases have nothing to describe and the search for them is slowest.
     """
     wild = find_wild([Series(readings)], "hidden", "gaussian").get(0, NONE_WILD)
-    tame = _without(readings, wild)
+    tame = blanked(readings, wild)
     steady, plain = (_fit(tame, "hidden", levels=levels, phases=1, rng=rng) for levels in (1, 2))
     low = wild[readings[wild] < np.nanmedian(readings)]
-    if not _stand_apart(plain) and (bursts := _rare_bursts(_without(readings, low), steady)):
+    if not _stand_apart(plain) and (bursts := _rare_bursts(blanked(readings, low), steady)):
         _warn_of(readings, low)
         return Candidates(bursts, bursts, None)
     _warn_of(readings, wild)
@@ -61,12 +61,6 @@ def _fit(readings: Floats, start: str | HiddenChain, **options: Any) -> Fit:
     if result.reason == INTERRUPTED:  # this is one fit of many, and Ctrl-C must end them all
         raise KeyboardInterrupt
     return result
-
-
-def _without(readings: Floats, places: Integers) -> Floats:
-    readings = readings.copy()
-    readings[places] = np.nan
-    return readings
 
 
 def _warn_of(readings: Floats, wild: Integers) -> None:

@@ -189,7 +189,8 @@ class Entries(Space):
     def evaluate(self, values: Floats) -> Spot:
         (model,) = self.models(values)
         found, count = self.encodings[0].expect(model), self._count
-        gradient = sum(added_at(at % (count + 1), found.gradient[name], count) for name, at in self.places.items())
+        by_name = found.gradient
+        gradient = sum(added_at(at % (count + 1), by_name[name], count) for name, at in self.places.items())
         units = units_from(self._gather(precisions(self.domains, model, found)), values)
         return Spot(values, [model], found.log_likelihood, np.asarray(gradient), units)
 

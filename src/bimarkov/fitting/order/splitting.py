@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bimarkov.arrays import Floats, Integers
+from bimarkov.arrays import Floats, Integers, edges_of
 from bimarkov.data.records import Record
 from bimarkov.fitting.starts.channels import known_samples
 from bimarkov.models.channels import Categorical, Channel
@@ -46,7 +46,7 @@ def _split(small: Any, blank: Any, sample: Sequence[Record], manner: _Manner, rn
     chain, empty = (model.chain if isinstance(model, HiddenChain) else model for model in (small, blank))
     before, after = (model.phases[:1] if isinstance(model, MMMP) else model.phases for model in (chain, empty))
     levels = _with_copies(len(before), len(after), turn)
-    firsts = np.cumsum([0, *before])
+    firsts = edges_of(before)
     parents = np.concatenate(
         [firsts[a] + _with_copies(before[a], size, turn) for a, size in zip(levels, after, strict=True)]
     )

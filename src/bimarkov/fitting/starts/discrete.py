@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bimarkov.arrays import Floats
+from bimarkov.arrays import Floats, edges_of
 from bimarkov.data.checks import LARGEST_WHOLE, chunks
 from bimarkov.data.dwells import Dwells
 from bimarkov.data.records import place_among
@@ -33,7 +33,7 @@ SLACK = 0.01  # the share of each move that goes against its style, so that none
 
 def symbols_of(records: Sequence[Series]) -> list[Label]:
     """The labels that occur in the records, in ascending order."""
-    edges, found = np.cumsum([0, *map(len, records)]), []
+    edges, found = edges_of([len(record) for record in records]), []
     for first, record in zip(edges, records, strict=False):
         for start, chunk in chunks(scalars(record.values, "a series of labels")):
             if chunk.dtype.kind == "f":

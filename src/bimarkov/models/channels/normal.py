@@ -91,8 +91,8 @@ class NormalEmissions(Emissions):
         return channel.laws(self.origin)
 
     def _moments(self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]) -> Arrays:
-        count, deviations, squares = [sums.ravel() for sums in gradient] if self.samples.ndim == 1 else gradient
-        return {"count": count, "deviations": deviations, "squares": squares}
+        moments = [sums.ravel() for sums in gradient] if self.samples.ndim == 1 else gradient
+        return dict(zip(MOMENTS, moments, strict=True))
 
     def findings(
         self, channel: NormalChannel, gradient: Any, shares: Callable[[], Floats]
